@@ -1,0 +1,11 @@
+import js from "@eslint/js";
+import { defineConfig } from "eslint/config";
+import typescript from "typescript-eslint";
+
+export default defineConfig(js.configs.recommended, typescript.configs.strictTypeChecked, {
+  languageOptions: { parserOptions: { projectService: true } },
+  rules: {
+    // The peers exist to exercise old protocol features too, such as HTTP+SSE and sampling.
+    "@typescript-eslint/no-deprecated": "off",
+  },
+});
