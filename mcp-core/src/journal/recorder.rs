@@ -1,0 +1,145 @@
+//! The writing end of a journal.
+
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
+
+use bytes::Bytes;
+use http::{HeaderMap, StatusCode};
+
+use super::{Deviation, Direction, Entry, Event, Journal, MOST_DEVIATIONS, Observer, Origin, Shared, Verbosity};
+use crate::{Limits, Masker, Revision, TransportKind};
+
+/// A body below this size is copied, since it may be a slice that keeps a larger buffer alive.
+const COPIED_BELOW: usize = 64 * 1024;
+
+/// An [`Entry`] that is about to be recorded. See there for the meaning of the fields.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Draft<'a> {
+    pub direction: Direction,
+    pub transport: TransportKind,
+    pub revision: Option<Revision>,
+    pub exchange: u64,
+    pub status: Option<StatusCode>,
+    pub headers: Option<&'a HeaderMap>,
+    pub caller: Option<&'a Arc<str>>,
+}
+
+impl Draft<'_> {
+    /// A draft with nothing else known.
+    pub fn new(direction: Direction, transport: TransportKind) -> Self {
+        Self { direction, transport, revision: None, exchange: 0, status: None, headers: None, caller: None }
+    }
+}
+
+/// Writes to a [`Journal`], to observers and to the log. A client or a listener holds one.
+pub struct Recorder {
+    journal: Journal,
+    limits: Limits,
+    observers: Vec<Arc<dyn Observer>>,
+    verbosity: Verbosity,
+}
+
+impl Recorder {
+    /// Begins a journal.
+    pub fn new(limits: &Limits, masker: Masker, observers: Vec<Arc<dyn Observer>>, verbosity: Verbosity) -> Self {
+        let origin = Arc::new(Origin { started: Instant::now(), started_at: SystemTime::now(), masker });
+        let journal = Journal(Arc::new(Shared { origin, state: Default::default(), grew: Default::default() }));
+        Self { journal, limits: limits.clone(), observers, verbosity }
+    }
+
+    /// The reading end.
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    /// Records what went over the wire.
+    pub fn record(&self, draft: Draft<'_>, body: &Bytes) {
+        let shared = &self.journal.0;
+        let entry = Entry {
+            origin: shared.origin.clone(),
+            elapsed: shared.origin.started.elapsed(),
+            direction: draft.direction,
+            transport: draft.transport,
+            revision: draft.revision,
+            exchange: draft.exchange,
+            status: draft.status,
+            caller: draft.caller.cloned(),
+            headers: draft.headers.map(pack).unwrap_or_default(),
+            body: if body.len() < COPIED_BELOW { Bytes::copy_from_slice(body) } else { body.clone() },
+        };
+        self.emit(&Event::Message(&entry));
+        self.log(Verbosity::Debug, format_args!("{entry}"));
+
+        let mut state = shared.state.lock();
+        state.recorded += 1;
+        state.bytes += entry.weight();
+        state.entries.push_back(entry);
+        while state.entries.len() > self.limits.journal_entries() || state.bytes > self.limits.journal_bytes() {
+            let Some(oldest) = state.entries.pop_front() else { break };
+            state.bytes -= oldest.weight();
+            state.dropped += 1;
+        }
+        drop(state);
+        shared.grew.notify_waiters();
+    }
+
+    /// Records a broken rule, and gives it back with this journal's secrets masked.
+    pub fn deviate(&self, mut deviation: Deviation) -> Deviation {
+        deviation.message = self.journal.masker().mask(&deviation.message);
+        self.emit(&Event::Deviation(&deviation));
+        self.log(Verbosity::Warn, format_args!("{deviation}"));
+        let mut state = self.journal.0.state.lock();
+        state.deviation_count += 1;
+        if state.deviations.len() < MOST_DEVIATIONS {
+            state.deviations.push(deviation.clone());
+        }
+        deviation
+    }
+
+    /// Logs a line, masked, to `tracing` and to observers.
+    pub fn log(&self, level: Verbosity, line: fmt::Arguments<'_>) {
+        if level > self.verbosity {
+            return;
+        }
+        let line = self.journal.masker().excerpt(line.to_string().as_bytes(), 2000);
+        match level {
+            Verbosity::Error => tracing::error!(target: "mcp_testkit", "{line}"),
+            Verbosity::Warn => tracing::warn!(target: "mcp_testkit", "{line}"),
+            Verbosity::Info => tracing::info!(target: "mcp_testkit", "{line}"),
+            Verbosity::Debug => tracing::debug!(target: "mcp_testkit", "{line}"),
+        }
+        self.emit(&Event::Log(level, &line));
+    }
+
+    fn emit(&self, event: &Event<'_>) {
+        self.observers.iter().for_each(|observer| observer.observe(event));
+    }
+}
+
+fn pack(headers: &HeaderMap) -> Box<[u8]> {
+    let mut lines = Vec::with_capacity(headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 2).sum());
+    for (name, value) in headers {
+        lines.extend_from_slice(name.as_str().as_bytes());
+        lines.push(b':');
+        lines.extend_from_slice(value.as_bytes());
+        lines.push(b'\n');
+    }
+    lines.into()
+}
+
+impl fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Recorder").field(&self.journal).finish()
+    }
+}
+
+impl fmt::Debug for Draft<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Draft").field("direction", &self.direction).finish_non_exhaustive()
+    }
+}

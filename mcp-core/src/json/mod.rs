@@ -1,0 +1,16 @@
+//! JSON that stays raw until someone looks, and ways to compare, check and load it.
+
+mod diff;
+mod document;
+mod raw;
+pub(crate) mod scan;
+#[cfg(feature = "schema")]
+mod schema;
+mod writer;
+
+pub use diff::{Comparison, Difference};
+pub use document::{FileError, Node};
+pub use raw::RawJson;
+#[cfg(feature = "schema")]
+pub use schema::Schema;
+pub use writer::ObjectWriter;

@@ -1,0 +1,181 @@
+use std::{borrow::Cow, fmt};
+
+use bytes::Bytes;
+use bytestring::ByteString;
+use serde::{Deserialize, Serialize, Serializer, ser};
+use serde_json::{Value, value::RawValue};
+
+use super::scan;
+use crate::Masker;
+
+/// One valid JSON value, kept as the text that it came in. Cloning is cheap.
+///
+/// Numbers, key order and unknown fields come back byte for byte. Two values are equal when their
+/// text is. `Display` gives the text itself; `Debug` masks secrets.
+///
+/// ```
+/// use mcp_testkit_core::RawJson;
+///
+/// let json: RawJson = r#"{"id": 12345678901234567890123, "tags": ["a"]}"#.parse().unwrap();
+/// assert_eq!(json.get("id").unwrap().as_str(), "12345678901234567890123");
+/// assert_eq!(json.pointer("/tags/0").unwrap().string().unwrap(), "a");
+/// ```
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct RawJson(ByteString);
+
+impl RawJson {
+    /// `null`.
+    pub const NULL: Self = Self(ByteString::from_static("null"));
+    /// `{}`.
+    pub const EMPTY_OBJECT: Self = Self(ByteString::from_static("{}"));
+
+    /// Serializes `value`.
+    pub fn encode<T: Serialize + ?Sized>(value: &T) -> serde_json::Result<Self> {
+        serde_json::to_string(value).map(Self::trusted)
+    }
+
+    /// `text` must be one valid JSON value with no white space around it.
+    pub(crate) fn trusted(text: impl Into<ByteString>) -> Self {
+        Self(text.into())
+    }
+
+    /// `part` must be a whole value inside this one.
+    pub(crate) fn part(&self, part: &str) -> Self {
+        Self(self.0.slice_ref(part))
+    }
+
+    /// A part of the text that need not be a whole value.
+    pub(crate) fn slice(&self, part: &str) -> ByteString {
+        self.0.slice_ref(part)
+    }
+
+    /// The JSON text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The JSON text as shared bytes.
+    pub fn into_bytes(self) -> Bytes {
+        self.0.into_bytes()
+    }
+
+    /// A copy that does not keep the message it was cut from alive.
+    #[must_use]
+    pub fn detached(&self) -> Self {
+        Self::trusted(self.as_str())
+    }
+
+    /// Builds a typed view.
+    pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
+        serde_json::from_str(&self.0)
+    }
+
+    /// The text that a JSON string holds.
+    pub fn string(&self) -> Option<Cow<'_, str>> {
+        scan::unquote(&self.0)
+    }
+
+    /// Whether this is `null`.
+    pub fn is_null(&self) -> bool {
+        self.as_str() == "null"
+    }
+
+    /// Whether this is an object.
+    pub fn is_object(&self) -> bool {
+        self.0.starts_with('{')
+    }
+
+    /// Whether this is an array.
+    pub fn is_array(&self) -> bool {
+        self.0.starts_with('[')
+    }
+
+    /// The members of an object in their order; nothing for any other value.
+    pub fn members(&self) -> impl Iterator<Item = (Cow<'_, str>, Self)> {
+        self.member_texts().map(|(key, value)| (key, self.part(value)))
+    }
+
+    pub(crate) fn member_texts(&self) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
+        let text = if self.is_object() { self.as_str() } else { "" };
+        let mut children = scan::children(text.as_bytes());
+        std::iter::from_fn(move || {
+            let (key, value) = (&text[children.next()?], &text[children.next()?]);
+            let undecodable = || Cow::Borrowed(&key[1..key.len() - 1]);
+            Some((scan::unquote(key).unwrap_or_else(undecodable), value))
+        })
+    }
+
+    /// The items of an array; nothing for any other value.
+    pub fn items(&self) -> impl Iterator<Item = Self> {
+        let text = if self.is_array() { self.as_str() } else { "" };
+        scan::children(text.as_bytes()).map(move |item| self.part(&text[item]))
+    }
+
+    /// The member `key` of an object. Of a repeated key, the last counts.
+    pub fn get(&self, key: &str) -> Option<Self> {
+        let (_, value) = self.member_texts().filter(|(name, _)| name == key).last()?;
+        Some(self.part(value))
+    }
+
+    /// The value at a JSON Pointer such as `/content/0/text`.
+    pub fn pointer(&self, pointer: &str) -> Option<Self> {
+        if !pointer.is_empty() && !pointer.starts_with('/') {
+            return None;
+        }
+        pointer.split('/').skip(1).try_fold(self.clone(), |value, step| {
+            if value.is_array() {
+                value.items().nth(step.parse().ok()?)
+            } else {
+                value.get(&step.replace("~1", "/").replace("~0", "~"))
+            }
+        })
+    }
+
+    /// The same value with no line break in its text, as line framing needs.
+    #[must_use]
+    pub fn on_one_line(self) -> Self {
+        // A raw line break in valid JSON can only be white space between tokens.
+        match memchr::memchr2(b'\n', b'\r', self.0.as_bytes()) {
+            Some(_) => Self::trusted(self.0.replace(['\n', '\r'], "")),
+            None => self,
+        }
+    }
+}
+
+impl std::str::FromStr for RawJson {
+    type Err = serde_json::Error;
+
+    fn from_str(text: &str) -> serde_json::Result<Self> {
+        serde_json::from_str::<&RawValue>(text).map(|raw| Self::trusted(raw.get()))
+    }
+}
+
+impl From<&Value> for RawJson {
+    fn from(value: &Value) -> Self {
+        Self::encode(value).expect("a `Value` always serializes")
+    }
+}
+
+impl From<Value> for RawJson {
+    fn from(value: Value) -> Self {
+        Self::from(&value)
+    }
+}
+
+impl Serialize for RawJson {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.decode::<&RawValue>().map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl fmt::Display for RawJson {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Debug for RawJson {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&crate::text::printable(Masker::new().mask_json(self).as_str()))
+    }
+}

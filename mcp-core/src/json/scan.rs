@@ -1,0 +1,88 @@
+//! Finding the edges of values in JSON text without building them. Nothing here recurses, and
+//! nothing panics on text that is not JSON.
+
+use std::{borrow::Cow, ops::Range};
+
+use memchr::memchr2;
+
+/// The index after the string whose opening quote is at `start`.
+pub(crate) fn string_end(json: &[u8], start: usize) -> usize {
+    let mut at = start + 1;
+    while let Some(found) = json.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
+        at += found;
+        if json[at] == b'"' {
+            return at + 1;
+        }
+        at += 2;
+    }
+    json.len()
+}
+
+/// The index after the value that begins at `start`.
+pub(crate) fn value_end(json: &[u8], start: usize) -> usize {
+    let (mut at, mut depth) = (start, 0_usize);
+    while let Some(&byte) = json.get(at) {
+        match byte {
+            b'"' => at = string_end(json, at),
+            b'{' | b'[' => (at, depth) = (at + 1, depth + 1),
+            b'}' | b']' if depth > 0 => (at, depth) = (at + 1, depth - 1),
+            b',' | b'}' | b']' | b' ' | b'\t' | b'\r' | b'\n' if depth == 0 => return at,
+            _ => {
+                at += 1;
+                continue;
+            }
+        }
+        if depth == 0 {
+            break;
+        }
+    }
+    at
+}
+
+/// The first index from `at` on that is neither white space nor a separator.
+pub(crate) fn skip_gap(json: &[u8], mut at: usize) -> usize {
+    while matches!(json.get(at), Some(b' ' | b'\t' | b'\r' | b'\n' | b',' | b':')) {
+        at += 1;
+    }
+    at
+}
+
+/// Where the children of an array lie; for an object, its keys and values in turn.
+pub(crate) fn children(json: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut at = 1;
+    std::iter::from_fn(move || {
+        let start = skip_gap(json, at);
+        if matches!(json.get(start), None | Some(b'}' | b']')) {
+            return None;
+        }
+        at = value_end(json, start);
+        Some(start..at)
+    })
+}
+
+/// The deepest nesting in `json`; the scan stops once it is past `enough`.
+pub(crate) fn depth(json: &[u8], enough: usize) -> usize {
+    let (mut at, mut depth, mut deepest) = (0, 0_usize, 0);
+    while let Some(&byte) = json.get(at) {
+        match byte {
+            b'"' => at = string_end(json, at) - 1,
+            b'{' | b'[' => {
+                depth += 1;
+                deepest = deepest.max(depth);
+                if deepest > enough {
+                    break;
+                }
+            }
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        at += 1;
+    }
+    deepest
+}
+
+/// The text of a JSON string. `None` for other values and for half a surrogate pair.
+pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
+    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+    if inner.contains('\\') { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
+}

@@ -1,0 +1,36 @@
+//! The Model Context Protocol (MCP) wire, shared by both sides of mcp-testkit.
+//!
+//! Depend on `mcp-testkit-client` to test a server and on `mcp-testkit-listener` to test a client;
+//! both re-export what they use from here. Use this crate directly to frame or read MCP yourself.
+//!
+//! ```
+//! use mcp_testkit_core::{Limits, Message, wire::SseDecoder};
+//!
+//! let limits = Limits::default();
+//! let mut decoder = SseDecoder::new(&limits);
+//! decoder.push(b"data: {\"jsonrpc\":\"2.0\",\"id\":7,");
+//! decoder.push(b"\"method\":\"ping\"}\n\n");
+//!
+//! let event = decoder.next_event().unwrap().unwrap();
+//! let message = Message::parse(event.into_data(), &limits).unwrap();
+//! assert_eq!(message.method(), Some("ping"));
+//! ```
+
+pub mod journal;
+pub mod json;
+pub mod model;
+pub mod text;
+pub mod wire;
+
+mod limits;
+mod revision;
+
+pub use journal::{Deviation, Journal, Observer};
+pub use json::RawJson;
+pub use limits::{LimitExceeded, Limits};
+pub use revision::{Revision, TransportKind, UnknownName};
+pub use text::Masker;
+pub use wire::{Message, RpcError};
+
+/// The error of code that we call but did not write.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -1,0 +1,143 @@
+use serde_json::{Value, json};
+
+use super::{Content, object};
+
+/// What a server can ask of a client.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum QuestionKind {
+    /// Input from the user.
+    Elicitation,
+    /// A message from the client's language model.
+    Sampling,
+    /// The folders that the server may work in.
+    Roots,
+}
+
+impl QuestionKind {
+    /// The method that asks it.
+    pub fn method(self) -> &'static str {
+        match self {
+            Self::Elicitation => "elicitation/create",
+            Self::Sampling => "sampling/createMessage",
+            Self::Roots => "roots/list",
+        }
+    }
+
+    /// The capability that a client declares when it can answer.
+    pub fn capability(self) -> &'static str {
+        match self {
+            Self::Elicitation => "elicitation",
+            Self::Sampling => "sampling",
+            Self::Roots => "roots",
+        }
+    }
+}
+
+object! {
+    /// A server's question to a client, the same in both eras: a `method` and its `params`.
+    Question, "method" is_string
+}
+
+impl Question {
+    /// A question of this kind with any parameters.
+    pub fn new(kind: QuestionKind, params: Value) -> Self {
+        Self::blank().with("method", kind.method()).with("params", params)
+    }
+
+    /// Asks the user to fill in a form that `schema` describes.
+    pub fn elicit(message: &str, schema: Value) -> Self {
+        Self::new(QuestionKind::Elicitation, json!({ "message": message, "requestedSchema": schema }))
+    }
+
+    /// Asks the user for one line of text, which the answer holds under `field`.
+    pub fn elicit_text(message: &str, field: &str) -> Self {
+        Self::elicit(
+            message,
+            json!({ "type": "object", "properties": { field: { "type": "string" } }, "required": [field] }),
+        )
+    }
+
+    /// Asks the client's language model to answer `prompt`.
+    pub fn sample(prompt: &str, max_tokens: u32) -> Self {
+        let messages = json!([{ "role": "user", "content": Content::text(prompt) }]);
+        Self::new(QuestionKind::Sampling, json!({ "messages": messages, "maxTokens": max_tokens }))
+    }
+
+    /// Asks for the client's roots.
+    pub fn roots() -> Self {
+        Self::new(QuestionKind::Roots, json!({}))
+    }
+
+    /// The method.
+    pub fn method(&self) -> &str {
+        object::text(&self.0, "method")
+    }
+
+    /// The kind, if it is one that the protocol has.
+    pub fn kind(&self) -> Option<QuestionKind> {
+        let kinds = [QuestionKind::Elicitation, QuestionKind::Sampling, QuestionKind::Roots];
+        kinds.into_iter().find(|kind| kind.method() == self.method())
+    }
+
+    /// The parameters; null if there are none.
+    pub fn params(&self) -> &Value {
+        self.get("params").unwrap_or(&Value::Null)
+    }
+}
+
+object! {
+    /// A client's answer to a [`Question`].
+    Answer
+}
+
+impl Answer {
+    /// The user filled in the form.
+    pub fn accept(content: Value) -> Self {
+        Self::blank().with("action", "accept").with("content", content)
+    }
+
+    /// The user said no.
+    pub fn decline() -> Self {
+        Self::blank().with("action", "decline")
+    }
+
+    /// The user dismissed the form.
+    pub fn cancel() -> Self {
+        Self::blank().with("action", "cancel")
+    }
+
+    /// The language model `model` wrote `text`.
+    pub fn sampled(model: &str, text: impl Into<String>) -> Self {
+        Self::blank()
+            .with("role", "assistant")
+            .with("content", Content::text(text))
+            .with("model", model)
+            .with("stopReason", "endTurn")
+    }
+
+    /// The client's roots are at these URIs.
+    pub fn roots(uris: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::blank().with("roots", Value::from_iter(uris.into_iter().map(|uri| json!({ "uri": uri.into() }))))
+    }
+
+    /// What the user did with a form: `accept`, `decline` or `cancel`.
+    pub fn action(&self) -> Option<&str> {
+        self.get("action")?.as_str()
+    }
+
+    /// The form's values or the sampled content; null if there is none.
+    pub fn content(&self) -> &Value {
+        self.get("content").unwrap_or(&Value::Null)
+    }
+
+    /// The text of a sampled message, its blocks one a line.
+    pub fn text(&self) -> String {
+        object::joined_text(self.content().as_object().into_iter().chain(object::objects(&self.0, "content")))
+    }
+
+    /// The URIs of the roots.
+    pub fn root_uris(&self) -> Vec<&str> {
+        object::objects(&self.0, "roots").map(|root| object::text(root, "uri")).collect()
+    }
+}

@@ -1,0 +1,77 @@
+use serde_json::{Value, json};
+
+use super::{Content, object};
+
+object! {
+    /// A tool's definition.
+    Tool, "name" is_string
+}
+
+impl Tool {
+    /// A tool that takes any arguments.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self::blank().with("name", name.into()).with_input_schema(json!({ "type": "object" }))
+    }
+
+    described!();
+
+    /// The JSON Schema of the arguments.
+    pub fn input_schema(&self) -> Option<&Value> {
+        self.get("inputSchema")
+    }
+
+    /// Sets `inputSchema`.
+    #[must_use]
+    pub fn with_input_schema(self, schema: Value) -> Self {
+        self.with("inputSchema", schema)
+    }
+
+    /// The JSON Schema of the structured result.
+    pub fn output_schema(&self) -> Option<&Value> {
+        self.get("outputSchema").filter(|schema| !schema.is_null())
+    }
+
+    /// Sets `outputSchema`.
+    #[must_use]
+    pub fn with_output_schema(self, schema: Value) -> Self {
+        self.with("outputSchema", schema)
+    }
+}
+
+impl<T: AsRef<str>> From<T> for Tool {
+    fn from(name: T) -> Self {
+        Self::new(name.as_ref())
+    }
+}
+
+object! {
+    /// The result of `tools/call`.
+    CallToolResult
+}
+
+impl CallToolResult {
+    /// A result with this content.
+    pub fn new(content: impl IntoIterator<Item = Content>) -> Self {
+        Self::blank().with("content", Value::from_iter(content))
+    }
+
+    /// The blocks of content.
+    pub fn content(&self) -> Vec<Content> {
+        object::objects(&self.0, "content").cloned().map(Content).collect()
+    }
+
+    /// All the text blocks, one a line.
+    pub fn text(&self) -> String {
+        object::joined_text(object::objects(&self.0, "content"))
+    }
+
+    /// The structured content.
+    pub fn structured(&self) -> Option<&Value> {
+        self.get("structuredContent")
+    }
+
+    /// Whether the tool says that it failed.
+    pub fn is_error(&self) -> bool {
+        self.get("isError") == Some(&Value::Bool(true))
+    }
+}

@@ -1,0 +1,54 @@
+//! Showing other people's text safely: no secrets, no control characters, no endless lines.
+
+mod mask;
+mod patterns;
+
+use std::{borrow::Cow, error::Error, fmt::Write, time::Duration};
+
+pub use mask::Masker;
+
+use crate::BoxError;
+
+/// `text` with every character that could steer a terminal written as an escape. JSON that is on
+/// one line stays valid JSON with the same value.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(steers) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' => shown.push_str("\\n"),
+            '\r' => shown.push_str("\\r"),
+            '\t' => shown.push(' '),
+            c if steers(c) => _ = write!(shown, "\\u{:04x}", u32::from(c)),
+            c => shown.push(c),
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// The first `most` characters of `text`.
+pub fn prefix(text: &str, most: usize) -> &str {
+    text.char_indices().nth(most).map_or(text, |(end, _)| &text[..end])
+}
+
+/// An error and all of its causes, on one line.
+pub fn causes(error: &dyn Error) -> String {
+    let mut line = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        if !line.contains(&cause) {
+            _ = write!(line, ": {cause}");
+        }
+    }
+    line
+}
+
+/// Reads a length of time such as `250ms`, `1.5s` or `2m 30s`. A bare number other than 0 is
+/// refused, since it could mean seconds or milliseconds.
+pub fn parse_duration(text: &str) -> Result<Duration, BoxError> {
+    humantime::parse_duration(&text.trim().to_lowercase())
+        .map_err(|_| format!("{text:?} is not a length of time; write it with a unit, such as 250ms or 10s").into())
+}

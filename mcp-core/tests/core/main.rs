@@ -1,0 +1,13 @@
+//! Tests of the wire, through the public API.
+
+mod codecs;
+mod documents;
+mod journal;
+mod masking;
+mod messages;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded() -> Config {
+    Config { cases: 128, rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..Config::default() }
+}
