@@ -1,0 +1,13 @@
+//! The client and the listener against outside peers and the official schemas.
+//!
+//! These need what `.ci/install-peers` installs, the variable `MCP_SCHEMA_DIR`, and a network with
+//! only loopback. `.ci/run` provides all three. Without them the tests fail; they never skip.
+#![cfg(feature = "cli")]
+
+mod everything;
+mod examples;
+mod official;
+mod peers;
+mod schemas;
+mod sdk_clients;
+mod sdk_servers;
