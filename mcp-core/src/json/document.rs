@@ -183,6 +183,11 @@ impl Node {
         FileError { line: Some(self.line), key, ..FileError::new(file, problem) }
     }
 
+    /// Where this value stands, as `file:line`.
+    pub fn location(&self) -> String {
+        format!("{}:{}", self.error("").file, self.line)
+    }
+
     /// The members of an object.
     pub fn members(&self) -> Result<impl Iterator<Item = (&str, &Self)>, FileError> {
         match &self.shape {

@@ -77,6 +77,13 @@ impl Masker {
         RawJson::trusted(self.mask_valid_json(json.as_str(), 0))
     }
 
+    /// Masks only the values that were added with [`with_value`](Self::with_value).
+    pub fn mask_known<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.values.iter().fold(Cow::Borrowed(text), |text, value| {
+            if text.contains(value) { text.replace(value, Self::MASK).into() } else { text }
+        })
+    }
+
     /// Masks the value of the header or variable `name`.
     pub fn mask_named(&self, name: &str, value: &str) -> String {
         if self.is_secret_key(name) { Self::MASK.to_owned() } else { self.mask(value) }
@@ -97,12 +104,7 @@ impl Masker {
         if nesting < 3 && text.trim_start().starts_with(['{', '[']) && is_json() {
             return Cow::Owned(self.mask_valid_json(text, nesting));
         }
-        let mut text = Cow::Borrowed(text);
-        for value in &self.values {
-            if text.contains(value) {
-                text = Cow::Owned(text.replace(value, Self::MASK));
-            }
-        }
+        let text = self.mask_known(text);
         let secrets = patterns::find_secrets(&text, |key| self.is_secret_key(key));
         if secrets.is_empty() {
             return text;

@@ -1,0 +1,42 @@
+//! A Model Context Protocol (MCP) client, for testing servers.
+//!
+//! ```
+//! use mcp_testkit_client::Client;
+//! use serde_json::json;
+//! # use mcp_testkit_listener::{Listener, Mock, Reply};
+//!
+//! # #[tokio::main] async fn main() {
+//! # let server = Listener::start().unwrap();
+//! # server.mount(Mock::tool("sum").respond(Reply::text("3")));
+//! # let url = server.url();
+//! let client = Client::connect(url).await.unwrap(); // finds the transport and the revision
+//! let result = client.call_tool("sum", json!({ "numbers": [1, 2] })).await.unwrap();
+//! assert_eq!(result.text(), "3");
+//! client.journal().assert_conformant(); // the server broke no rule of the protocol on the way
+//! # }
+//! ```
+//!
+//! Where a server breaks a rule but its meaning is clear, the client goes on and records a
+//! [`Deviation`]. Anything else fails the waiting call at once, with the cause. It never repeats a
+//! call that may have run.
+
+mod client;
+mod error;
+mod hooks;
+mod net;
+mod protocol;
+mod target;
+pub mod transport;
+
+pub use async_trait::async_trait;
+pub use client::{Arguments, Client, ClientBuilder, Events, Operation, RawMessage, RawReply};
+pub use error::{Error, HttpError, Timeout, TransportError};
+pub use hooks::{Answers, Challenge, Credentials, Handler};
+pub use http;
+pub use mcp_testkit_core::{
+    BoxError, Deviation, Journal, LimitExceeded, Limits, Masker, Message, Observer, RawJson, Revision, RpcError,
+    TransportKind, journal, json::FileError, model,
+};
+pub use net::{Connector, Io};
+pub use target::{Command, Target};
+pub use url::Url;

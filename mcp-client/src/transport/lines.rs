@@ -1,0 +1,164 @@
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::HeaderMap;
+use mcp_testkit_core::{Limits, Masker, TransportKind, wire::LineDecoder};
+use parking_lot::Mutex;
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    sync::mpsc,
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{Incoming, Transport, process::Process};
+use crate::{Command, Error};
+
+/// How long output is still read once the process has exited, in case a stray child holds the pipe.
+const LAST_OUTPUT: Duration = Duration::from_millis(250);
+
+/// One message a line: to a child process, or over any byte stream.
+pub(crate) struct Lines {
+    /// A task does the writing, so that a dropped call cannot leave half a line.
+    queue: mpsc::Sender<Bytes>,
+    reader: Mutex<Option<Reader>>,
+    closing: CancellationToken,
+    process: Option<Arc<Process>>,
+}
+
+struct Reader {
+    input: Box<dyn AsyncRead + Send + Unpin>,
+    decoder: LineDecoder,
+    buffer: Vec<u8>,
+    ended: bool,
+    process: Option<Arc<Process>>,
+}
+
+impl Lines {
+    pub(crate) fn spawn(command: &Command, limits: &Limits, masker: Masker) -> Result<Self, Error> {
+        let (process, output, input) = Process::spawn(command, masker)?;
+        Ok(Self::new(input, output, limits, Some(process)))
+    }
+
+    pub(crate) fn over(stream: impl AsyncRead + AsyncWrite + Send + 'static, limits: &Limits) -> Self {
+        let (input, output) = tokio::io::split(stream);
+        Self::new(input, output, limits, None)
+    }
+
+    fn new(
+        input: impl AsyncRead + Send + Unpin + 'static,
+        mut output: impl AsyncWrite + Send + Unpin + 'static,
+        limits: &Limits,
+        process: Option<Arc<Process>>,
+    ) -> Self {
+        let (queue, mut queued) = mpsc::channel::<Bytes>(64);
+        let closing = CancellationToken::new();
+        let closed = closing.clone();
+        tokio::spawn(async move {
+            let write = async {
+                while let Some(line) = queued.recv().await {
+                    output.write_all(&line).await?;
+                    output.flush().await?;
+                }
+                std::io::Result::Ok(())
+            };
+            // Biased, so that what is queued goes out first if the peer is reading.
+            tokio::select! {
+                biased;
+                _ = write => {}
+                () = closed.cancelled() => {}
+            }
+            _ = tokio::time::timeout(LAST_OUTPUT, output.shutdown()).await;
+        });
+        let reader = Reader {
+            input: Box::new(input),
+            decoder: LineDecoder::new(limits),
+            buffer: vec![0; 16 * 1024],
+            ended: false,
+            process: process.clone(),
+        };
+        Self { queue, reader: Mutex::new(Some(reader)), closing, process }
+    }
+}
+
+async fn gone(process: Option<&Arc<Process>>) -> Error {
+    match process {
+        Some(process) => process.obituary().await,
+        None => Error::broken("the server closed the connection"),
+    }
+}
+
+impl Reader {
+    async fn next(&mut self) -> Result<Bytes, Error> {
+        loop {
+            if let Some(line) = self.decoder.next_line()? {
+                return Ok(line);
+            }
+            if self.ended {
+                return Err(gone(self.process.as_ref()).await);
+            }
+            let exited = async {
+                match &self.process {
+                    Some(process) => process.exited().await,
+                    None => std::future::pending().await,
+                }
+                tokio::time::sleep(LAST_OUTPUT).await;
+            };
+            let length = tokio::select! {
+                biased;
+                read = self.input.read(&mut self.buffer) => read.unwrap_or(0),
+                () = exited => 0,
+            };
+            self.decoder.push(&self.buffer[..length]);
+            if length == 0 {
+                self.decoder.finish();
+                self.ended = true;
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Transport for Lines {
+    async fn exchange(&self, message: Bytes, _: &HeaderMap) -> Result<Incoming, Error> {
+        match self.queue.send([&message[..], b"\n"].concat().into()).await {
+            Ok(()) => Ok(Incoming::empty()),
+            Err(_) => Err(gone(self.process.as_ref()).await),
+        }
+    }
+
+    async fn listen(&self, _: &HeaderMap) -> Result<Option<Incoming>, Error> {
+        let lines = |reader| {
+            futures_util::stream::unfold(reader, |mut reader: Reader| async { Some((reader.next().await, reader)) })
+        };
+        Ok(self.reader.lock().take().map(lines).map(Incoming::stream))
+    }
+
+    async fn close(&self, _: &HeaderMap) {
+        self.closing.cancel();
+        if let Some(process) = &self.process {
+            process.stop().await;
+        }
+    }
+
+    fn kind(&self) -> TransportKind {
+        TransportKind::Stdio
+    }
+
+    fn abort(&self) {
+        self.closing.cancel();
+        if let Some(process) = &self.process {
+            process.kill();
+        }
+    }
+
+    fn diagnosis(&self) -> Option<String> {
+        self.process.as_ref()?.stderr_tail()
+    }
+}
+
+impl Drop for Lines {
+    fn drop(&mut self) {
+        self.abort();
+    }
+}

@@ -1,0 +1,59 @@
+use super::Matcher;
+use crate::Call;
+
+pub(crate) struct All(pub(crate) Vec<Box<dyn Matcher>>);
+pub(crate) struct Any(pub(crate) Vec<Box<dyn Matcher>>);
+struct Not<M>(M);
+
+/// Matches when `matcher` does not.
+pub fn not(matcher: impl Matcher) -> impl Matcher {
+    Not(matcher)
+}
+
+fn joined(matchers: &[Box<dyn Matcher>], word: &str) -> String {
+    let parts: Vec<_> = matchers.iter().map(|matcher| matcher.describe()).collect();
+    if parts.len() == 1 { parts.concat() } else { format!("({})", parts.join(word)) }
+}
+
+impl Matcher for All {
+    fn matches(&self, call: &Call) -> bool {
+        self.0.iter().all(|matcher| matcher.matches(call))
+    }
+
+    fn describe(&self) -> String {
+        joined(&self.0, " and ")
+    }
+
+    fn explain(&self, call: &Call) -> Vec<String> {
+        self.0.iter().filter(|matcher| !matcher.matches(call)).flat_map(|matcher| matcher.explain(call)).collect()
+    }
+}
+
+impl Matcher for Any {
+    fn matches(&self, call: &Call) -> bool {
+        self.0.iter().any(|matcher| matcher.matches(call))
+    }
+
+    fn describe(&self) -> String {
+        joined(&self.0, " or ")
+    }
+
+    fn explain(&self, call: &Call) -> Vec<String> {
+        let misses: Vec<_> = self.0.iter().map(|matcher| matcher.explain(call).join(", ")).collect();
+        vec![misses.join("; or ")]
+    }
+}
+
+impl<M: Matcher> Matcher for Not<M> {
+    fn matches(&self, call: &Call) -> bool {
+        !self.0.matches(call)
+    }
+
+    fn describe(&self) -> String {
+        format!("not {}", self.0.describe())
+    }
+
+    fn explain(&self, _: &Call) -> Vec<String> {
+        vec![format!("must not hold, but does: {}", self.0.describe())]
+    }
+}

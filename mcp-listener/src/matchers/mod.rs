@@ -1,0 +1,78 @@
+//! Ways to choose calls.
+//!
+//! ```
+//! use mcp_testkit_listener::{Matcher, Mock, matchers::{arg, header, not}};
+//!
+//! Mock::tool("book").when(arg("city", "Paris").or(arg("city", "Lyon")).and(not(header("x-trial", "1"))));
+//! ```
+
+mod json;
+mod logic;
+mod text;
+mod uri_template;
+
+pub(crate) use json::{JsonMatcher, Part};
+pub use json::{arg, arg_at, arg_where, args, args_containing, params_containing};
+pub use logic::not;
+pub use text::{caller, header, method, name, revision, transport, uri, uri_template};
+pub(crate) use uri_template::UriTemplate;
+
+use crate::Call;
+
+/// Chooses calls, and explains a miss. A closure that takes a `&Call` is a matcher.
+///
+/// ```
+/// use mcp_testkit_listener::{Call, Matcher};
+///
+/// struct FromClient(&'static str);
+///
+/// impl Matcher for FromClient {
+///     fn matches(&self, call: &Call) -> bool {
+///         call.client().is_some_and(|client| client.name() == self.0)
+///     }
+///
+///     fn describe(&self) -> String {
+///         format!("the client is {}", self.0)
+///     }
+/// }
+/// ```
+pub trait Matcher: Send + Sync + 'static {
+    /// Whether the call is one that this matcher wants.
+    fn matches(&self, call: &Call) -> bool;
+
+    /// What it wants, as a short statement.
+    fn describe(&self) -> String {
+        "a custom condition".to_owned()
+    }
+
+    /// Why `call`, which did not match, did not: a line for each difference. The mock with the
+    /// fewest lines is shown as the nearest.
+    fn explain(&self, call: &Call) -> Vec<String> {
+        _ = call;
+        vec![format!("not met: {}", self.describe())]
+    }
+
+    /// Matches when both do.
+    fn and<M: Matcher>(self, other: M) -> impl Matcher
+    where
+        Self: Sized,
+    {
+        logic::All(vec![Box::new(self), Box::new(other)])
+    }
+
+    /// Matches when either does.
+    fn or<M: Matcher>(self, other: M) -> impl Matcher
+    where
+        Self: Sized,
+    {
+        logic::Any(vec![Box::new(self), Box::new(other)])
+    }
+}
+
+impl<F: Fn(&Call) -> bool + Send + Sync + 'static> Matcher for F {
+    fn matches(&self, call: &Call) -> bool {
+        self(call)
+    }
+}
+
+pub(crate) use logic::{All, Any};

@@ -1,0 +1,95 @@
+//! Matchers that compare one piece of text.
+
+use mcp_testkit_core::{Masker, Revision, TransportKind};
+
+use super::{Matcher, UriTemplate};
+use crate::Call;
+
+struct Text<F> {
+    what: String,
+    expected: String,
+    actual: F,
+}
+
+fn text<F>(what: &str, expected: &str, actual: F) -> Text<F>
+where
+    F: for<'a> Fn(&'a Call) -> Option<&'a str>,
+{
+    Text { what: what.to_owned(), expected: expected.to_owned(), actual }
+}
+
+impl<F> Text<F> {
+    fn show(&self, value: &str) -> String {
+        format!("\"{}\"", Masker::new().excerpt(Masker::new().mask_named(&self.what, value).as_bytes(), 200))
+    }
+}
+
+impl<F: for<'a> Fn(&'a Call) -> Option<&'a str> + Send + Sync + 'static> Matcher for Text<F> {
+    fn matches(&self, call: &Call) -> bool {
+        (self.actual)(call) == Some(&self.expected)
+    }
+
+    fn describe(&self) -> String {
+        format!("{} is {}", self.what, self.show(&self.expected))
+    }
+
+    fn explain(&self, call: &Call) -> Vec<String> {
+        let actual = (self.actual)(call).map_or("nothing".to_owned(), |actual| self.show(actual));
+        vec![format!("{}: expected {}, got {actual}", self.what, self.show(&self.expected))]
+    }
+}
+
+/// Calls of this method.
+pub fn method(method: &str) -> impl Matcher + use<> {
+    text("method", method, |call| Some(call.method()))
+}
+
+/// Calls of the tool or prompt of this name.
+pub fn name(name: &str) -> impl Matcher + use<> {
+    text("name", name, Call::name)
+}
+
+/// Calls about the resource at this URI: reading it or subscribing to it.
+pub fn uri(uri: &str) -> impl Matcher + use<> {
+    text("uri", uri, uri_of)
+}
+
+/// Calls with this HTTP header.
+pub fn header(name: &str, value: &str) -> impl Matcher + use<> {
+    let key = name.to_owned();
+    text(&format!("header {name}"), value, move |call| call.header(&key))
+}
+
+/// Calls in this revision.
+pub fn revision(revision: Revision) -> impl Matcher {
+    text("revision", revision.as_str(), |call| Some(call.revision().as_str()))
+}
+
+/// Calls over this transport.
+pub fn transport(transport: TransportKind) -> impl Matcher {
+    text("transport", transport.as_str(), |call| Some(call.transport().as_str()))
+}
+
+/// Calls from the [`Caller`](crate::Caller) of this name.
+pub fn caller(name: &str) -> impl Matcher + use<> {
+    text("caller", name, |call| call.caller().map(|caller| caller.name()))
+}
+
+/// Calls about a resource whose URI fits an RFC 6570 template, such as `notes://{id}`.
+pub fn uri_template(template: &str) -> impl Matcher + use<> {
+    UriTemplate::new(template)
+}
+
+fn uri_of(call: &Call) -> Option<&str> {
+    call.name().filter(|_| call.method().starts_with("resources/"))
+}
+
+impl Matcher for UriTemplate {
+    fn matches(&self, call: &Call) -> bool {
+        uri_of(call).is_some_and(|uri| self.variables(uri).is_some())
+    }
+
+    fn describe(&self) -> String {
+        format!("uri fits \"{}\"", self.as_str())
+    }
+}

@@ -1,0 +1,267 @@
+//! What the listener answers, as plain values that delivery acts out.
+
+mod fault;
+mod gate;
+mod quirk;
+mod responder;
+pub mod responders;
+
+use std::time::Duration;
+
+use mcp_testkit_core::{
+    RawJson, RpcError,
+    json::ObjectWriter,
+    model::{Change, Content, LogMessage, Progress, Question, ResourceContents},
+};
+use serde::Serialize;
+use serde_json::Value;
+
+pub use fault::Fault;
+pub(crate) use fault::{Act, Framing, Tampering};
+pub use gate::Gate;
+pub use quirk::Quirk;
+pub use responder::{Failure, Responder};
+
+/// An answer to a call, with whatever happens on the way to it.
+///
+/// A reply is written once for all revisions, and content fits itself to the call: text is a tool's
+/// result, a resource's contents or a prompt's message. What the `after_` methods add happens in
+/// the order of the calls, before the answer is sent.
+///
+/// ```
+/// use std::time::Duration;
+/// use mcp_testkit_listener::{Fault, Reply, model::Progress};
+///
+/// let reply = Reply::text("done")
+///     .after_progress(Progress::new(1.0, Some(2.0)))
+///     .after_delay(Duration::from_millis(50))
+///     .with_fault(Fault::cut_after(20));
+/// ```
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Reply {
+    pub(crate) payload: Payload,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) acts: Vec<Act>,
+    pub(crate) questions: Vec<(String, Question)>,
+    pub(crate) state: Option<Box<Hidden>>,
+}
+
+/// A responder's own state, which may hold anything.
+#[derive(Clone)]
+pub(crate) struct Hidden(pub(crate) Value);
+
+impl std::fmt::Debug for Hidden {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("..")
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Payload {
+    Pass,
+    Ask,
+    /// The least that the method's result can be.
+    Empty,
+    Content(Blocks),
+    Result(RawJson),
+    Error(RpcError),
+    Envelope(RawJson),
+    Listen(Vec<Change>),
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Blocks {
+    pub(crate) blocks: Vec<RawJson>,
+    /// Whether any block is of a kind that some revision lacks.
+    pub(crate) rich: bool,
+    pub(crate) structured: Option<RawJson>,
+    pub(crate) is_error: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Step {
+    Progress(Progress),
+    Log(LogMessage),
+    Notify(Change),
+    Delay(Duration, Duration),
+    Hold(Gate),
+    Ping,
+    Noise(String),
+    Stderr(usize),
+}
+
+impl Reply {
+    pub(crate) fn of(payload: Payload) -> Self {
+        Self { payload, steps: Vec::new(), acts: Vec::new(), questions: Vec::new(), state: None }
+    }
+
+    /// Text.
+    pub fn text(text: impl AsRef<str>) -> Self {
+        Self::of(Payload::Content(Blocks { blocks: vec![text_block(text.as_ref())], ..Blocks::default() }))
+    }
+
+    /// A structured result, with its JSON also as text for clients that read only that.
+    pub fn structured(value: impl Serialize) -> Self {
+        Self::encoded(value, |json| {
+            Payload::Content(Blocks {
+                blocks: vec![text_block(json.as_str())],
+                structured: Some(json),
+                ..Blocks::default()
+            })
+        })
+    }
+
+    /// An image.
+    pub fn image(bytes: impl AsRef<[u8]>, mime_type: &str) -> Self {
+        Self::content([Content::image(bytes, mime_type)])
+    }
+
+    /// A sound.
+    pub fn audio(bytes: impl AsRef<[u8]>, mime_type: &str) -> Self {
+        Self::content([Content::audio(bytes, mime_type)])
+    }
+
+    /// A resource: embedded in a tool's result or a prompt, or as what `resources/read` gives.
+    pub fn resource(contents: ResourceContents) -> Self {
+        Self::content([Content::resource(contents)])
+    }
+
+    /// Any blocks of content.
+    pub fn content(blocks: impl IntoIterator<Item = Content>) -> Self {
+        Self::of(Payload::Content(Blocks {
+            blocks: blocks.into_iter().map(Into::into).collect(),
+            rich: true,
+            ..Blocks::default()
+        }))
+    }
+
+    /// A tool's result that says the tool failed. Other methods get an internal error.
+    pub fn tool_error(message: impl AsRef<str>) -> Self {
+        Self::of(Payload::Content(Blocks {
+            blocks: vec![text_block(message.as_ref())],
+            is_error: true,
+            ..Blocks::default()
+        }))
+    }
+
+    /// A JSON-RPC error.
+    pub fn error(error: RpcError) -> Self {
+        Self::of(Payload::Error(error))
+    }
+
+    /// The whole `result` of any method, as JSON or a type of the [`model`](crate::model). Fields
+    /// that the revision requires of every result are added, and content that it lacks is lowered.
+    pub fn result(result: impl Serialize) -> Self {
+        Self::encoded(result, Payload::Result)
+    }
+
+    /// A whole JSON-RPC envelope that goes out as it is, even if it is not valid MCP. Only its `id`
+    /// is replaced with the request's, and `"jsonrpc": "2.0"` is added if it has no `jsonrpc`.
+    pub fn envelope(envelope: impl Serialize) -> Self {
+        Self::encoded(envelope, Payload::Envelope)
+    }
+
+    /// Leaves the answer to the next mock that matches, then the fallback, then the built-in
+    /// methods. Faults and `after_` steps on this reply apply to that answer.
+    pub fn pass() -> Self {
+        Self::of(Payload::Pass)
+    }
+
+    /// Asks the client a question. The responder is then called again, and finds the answer with
+    /// [`Call::answer`](crate::Call::answer). However many rounds it takes, it is one call.
+    pub fn ask(key: &str, question: Question) -> Self {
+        Self::of(Payload::Ask).after_asking(key, question)
+    }
+
+    /// First asks the client this question too, unless it has been answered.
+    pub fn after_asking(mut self, key: &str, question: Question) -> Self {
+        self.questions.push((key.to_owned(), question));
+        self
+    }
+
+    /// Keeps a value for the next round, which reads it with [`Call::state`](crate::Call::state).
+    /// The client never sees it.
+    pub fn with_state(mut self, state: impl Into<Value>) -> Self {
+        self.state = Some(Box::new(Hidden(state.into())));
+        self
+    }
+
+    /// First reports progress, if the client asked for it.
+    pub fn after_progress(self, progress: Progress) -> Self {
+        self.after(Step::Progress(progress))
+    }
+
+    /// First sends a log message, if it is severe enough for the client.
+    pub fn after_log(self, message: LogMessage) -> Self {
+        self.after(Step::Log(message))
+    }
+
+    /// First announces a change to every client that subscribed to it.
+    pub fn after_notifying(self, change: Change) -> Self {
+        self.after(Step::Notify(change))
+    }
+
+    /// First waits.
+    pub fn after_delay(self, delay: Duration) -> Self {
+        self.after(Step::Delay(delay, delay))
+    }
+
+    /// First waits until the test releases `gate`.
+    pub fn after_gate(self, gate: &Gate) -> Self {
+        self.after(Step::Hold(gate.clone()))
+    }
+
+    /// Delivers the reply with a fault. Several can be combined.
+    pub fn with_fault(mut self, fault: Fault) -> Self {
+        fault.apply_to(&mut self);
+        self
+    }
+
+    /// Whether the client gets a tool error, a JSON-RPC error, or no answer at all.
+    pub fn is_error(&self) -> bool {
+        self.acts.iter().any(Act::replaces_the_answer)
+            || match &self.payload {
+                Payload::Error(_) => true,
+                Payload::Content(content) => content.is_error,
+                Payload::Result(result) => result.get("isError").is_some_and(|flag| flag.as_str() == "true"),
+                Payload::Envelope(envelope) => envelope.get("error").is_some(),
+                Payload::Pass | Payload::Ask | Payload::Empty | Payload::Listen(_) => false,
+            }
+    }
+
+    fn after(mut self, step: Step) -> Self {
+        self.steps.push(step);
+        self
+    }
+
+    fn encoded(value: impl Serialize, payload: impl FnOnce(RawJson) -> Payload) -> Self {
+        match RawJson::encode(&value) {
+            Ok(json) => Self::of(payload(json.on_one_line())),
+            Err(error) => Self::error(RpcError::internal(format!("The reply cannot be written as JSON: {error}"))),
+        }
+    }
+
+    /// Whether a later stage must supply the answer.
+    pub(crate) fn passes(&self) -> bool {
+        matches!(self.payload, Payload::Pass) && !self.acts.iter().any(Act::replaces_the_answer)
+    }
+
+    /// This reply, with the steps and faults of one that passed the call on to it.
+    pub(crate) fn under(mut self, outer: Self) -> Self {
+        self.steps.splice(..0, outer.steps);
+        self.acts.extend(outer.acts);
+        self.questions.extend(outer.questions);
+        self
+    }
+}
+
+fn text_block(text: &str) -> RawJson {
+    ObjectWriter::with_capacity(text.len() + 32).string("type", "text").string("text", text).finish()
+}
+
+impl From<Fault> for Reply {
+    fn from(fault: Fault) -> Self {
+        Self::pass().with_fault(fault)
+    }
+}

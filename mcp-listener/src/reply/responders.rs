@@ -1,0 +1,30 @@
+//! Adapters that make a [`Responder`] of a closure that is not async.
+
+use std::sync::Arc;
+
+use crate::{Call, Failure, Reply, Responder};
+
+/// A responder that answers at once.
+///
+/// ```
+/// use mcp_testkit_listener::{Mock, Reply, responders::from_fn};
+///
+/// Mock::tool("whoami").respond(from_fn(|call| Ok(Reply::text(call.revision().as_str()))));
+/// ```
+pub fn from_fn(respond: impl Fn(&Call) -> Result<Reply, Failure> + Send + Sync + 'static) -> impl Responder {
+    move |call: Call| std::future::ready(respond(&call))
+}
+
+/// A responder that may block. It runs on a thread where that stalls no other call.
+pub fn blocking(respond: impl Fn(&Call) -> Result<Reply, Failure> + Send + Sync + 'static) -> impl Responder {
+    let respond = Arc::new(respond);
+    move |call: Call| {
+        let respond = respond.clone();
+        async move {
+            match tokio::task::spawn_blocking(move || respond(&call)).await {
+                Ok(reply) => reply,
+                Err(error) => std::panic::resume_unwind(error.try_into_panic()?),
+            }
+        }
+    }
+}
