@@ -1,0 +1,14 @@
+//! Compiles and runs every Rust snippet of the README and the manual as a doctest.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "../README.md",
+    client: "../docs/client.md",
+}

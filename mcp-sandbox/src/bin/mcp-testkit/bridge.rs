@@ -1,0 +1,17 @@
+use clap::Args;
+
+use crate::{Failure, target::HttpFlags};
+
+#[derive(Args)]
+pub(crate) struct Bridge {
+    /// The listener's Streamable HTTP URL, such as `http://127.0.0.1:8080/mcp`
+    url: String,
+    #[command(flatten)]
+    http: HttpFlags,
+}
+
+impl Bridge {
+    pub(crate) async fn run(self) -> Result<(), Failure> {
+        Ok(self.http.builder()?.bridge(self.url, tokio::io::stdin(), tokio::io::stdout()).await?)
+    }
+}

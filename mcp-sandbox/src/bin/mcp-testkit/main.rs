@@ -1,0 +1,43 @@
+//! The `mcp-testkit` command: a thin host over the public API.
+
+mod bridge;
+mod call;
+mod outcome;
+mod serve;
+mod target;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use outcome::Failure;
+
+/// Tests Model Context Protocol (MCP) clients and servers.
+#[derive(Parser)]
+#[command(name = "mcp-testkit", version, after_help = outcome::EXIT_STATUS)]
+enum Cli {
+    /// Calls a server and prints the result as JSON
+    Call(call::Call),
+    /// Serves fixtures and mocks, for testing a client
+    Serve(serve::Serve),
+    /// Puts stdio in front of a listener, for clients that spawn their servers
+    Bridge(bridge::Bridge),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime,
+        Err(error) => return Failure::incomplete(error).report(),
+    };
+    let outcome = runtime.block_on(async {
+        match cli {
+            Cli::Call(call) => outcome::unless_interrupted(call.run()).await,
+            Cli::Serve(serve) => serve.run().await,
+            Cli::Bridge(bridge) => outcome::unless_interrupted(bridge.run()).await,
+        }
+    });
+    // A read of standard input cannot be cancelled, and must not be waited for.
+    runtime.shutdown_background();
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}

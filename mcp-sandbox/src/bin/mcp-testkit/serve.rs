@@ -1,0 +1,130 @@
+use std::{
+    net::{IpAddr, Ipv4Addr},
+    path::PathBuf,
+};
+
+use clap::{ArgGroup, Args, ValueEnum};
+use mcp_testkit_listener::{
+    BearerAuth, Fixture, Listener, ListenerBuilder, MocksFile, Revision,
+    journal::{Event, Verbosity},
+};
+use mcp_testkit_sandbox::{Token, fixtures, mcp_servers};
+
+use crate::{
+    Failure,
+    outcome::{interruption, print, tell},
+};
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("content").required(true).multiple(true).args(["fixture", "mocks"]))]
+pub(crate) struct Serve {
+    /// A built-in server; repeatable
+    #[arg(long)]
+    fixture: Vec<FixtureName>,
+    /// A mocks file. Its mocks come before the fixtures, and are verified on exit
+    #[arg(long, value_name = "FILE")]
+    mocks: Option<PathBuf>,
+    /// The port; a free one if left out
+    #[arg(long)]
+    port: Option<u16>,
+    /// The address to listen on
+    #[arg(long, default_value_t = Ipv4Addr::LOCALHOST.into())]
+    host: IpAddr,
+    /// A name that clients may use for this server besides localhost; repeatable
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+    /// The bearer token that clients must send. Fixtures get a random one by default
+    #[arg(long, conflicts_with_all = ["no_auth", "stdio"])]
+    token: Option<String>,
+    /// Let every client in
+    #[arg(long)]
+    no_auth: bool,
+    /// Serve standard input and output, not HTTP
+    #[arg(long, conflicts_with_all = ["port", "host"])]
+    stdio: bool,
+    /// Speak only this revision; repeatable
+    #[arg(long, value_name = "REVISION")]
+    protocol: Vec<Revision>,
+    /// Refuse messages that break a rule of the protocol
+    #[arg(long)]
+    strict: bool,
+    /// Log every message to standard error
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum FixtureName {
+    /// The tools `echo` and `sum`
+    Tools,
+}
+
+impl FixtureName {
+    fn fixture(self) -> Fixture {
+        match self {
+            Self::Tools => fixtures::tools(),
+        }
+    }
+}
+
+impl Serve {
+    pub(crate) async fn run(self) -> Result<(), Failure> {
+        let interrupted = interruption()?;
+        let mut builder = self.builder()?;
+        let verdict = if self.stdio {
+            let endpoint = builder.endpoint();
+            tokio::select! {
+                served = endpoint.serve_stdio() => served.map_err(|error| Failure::incomplete(format_args!("stdio failed: {error}")))?,
+                () = interrupted => {}
+            }
+            endpoint.verify()
+        } else {
+            let token = self.token()?;
+            if let Some(token) = &token {
+                builder = builder.authenticator(BearerAuth::new(token.expose()));
+            }
+            let listener = builder.runtime(tokio::runtime::Handle::current()).start().map_err(Failure::usage)?;
+            print(mcp_servers("mcp-testkit", &listener.url(), token.as_ref()).into())?;
+            tell(format_args!(
+                "Serving at {}, and HTTP+SSE at {}. Stop with Ctrl-C.",
+                listener.url(),
+                listener.sse_url()
+            ));
+            interrupted.await;
+            listener.verify()
+        };
+        // A fixture expects nothing, so a client's mistakes are not the command's failure.
+        verdict.or_else(|error| if self.mocks.is_some() || self.strict { Err(Failure::check(error)) } else { Ok(()) })
+    }
+
+    fn token(&self) -> Result<Option<Token>, Failure> {
+        match self.token.as_deref().map(str::trim) {
+            Some(token) if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                Err(Failure::usage("--token must be visible ASCII with no spaces"))
+            }
+            Some(token) => Ok(Some(Token::new(token))),
+            None => Ok((!self.no_auth && !self.fixture.is_empty()).then(Token::generate)),
+        }
+    }
+
+    fn builder(&self) -> Result<ListenerBuilder, Failure> {
+        let mut builder = Listener::builder()
+            .bind((self.host, self.port.unwrap_or(0)))
+            .verify_on_drop(false)
+            .verbosity(if self.verbose { Verbosity::Debug } else { Verbosity::Warn })
+            .observer(|event: &Event<'_>| {
+                if let Event::Log(_, line) = event {
+                    tell(line);
+                }
+            });
+        if let Some(path) = &self.mocks {
+            builder = MocksFile::load(path)?.configure(builder);
+        }
+        builder = self.fixture.iter().fold(builder, |builder, name| builder.mount(name.fixture()));
+        builder = self.allow_host.iter().fold(builder, |builder, name| builder.allow_host(name));
+        if !self.protocol.is_empty() {
+            builder = builder.revisions(self.protocol.iter().copied());
+        }
+        Ok(if self.strict { builder.strict() } else { builder })
+    }
+}

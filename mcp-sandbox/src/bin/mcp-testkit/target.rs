@@ -1,0 +1,95 @@
+//! The flags that say which server to talk to, and how.
+
+use std::{ffi::OsString, path::PathBuf, str::FromStr, time::Duration};
+
+use clap::{ArgGroup, Args};
+use mcp_testkit_client::{BoxError, Client, ClientBuilder, Command, Revision, Target, TransportKind};
+use mcp_testkit_core::text::parse_duration;
+
+use crate::Failure;
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("server_place").required(true).args(["url", "command"]), next_help_heading = "Target")]
+pub(crate) struct TargetFlags {
+    /// The server's URL
+    #[arg(long)]
+    url: Option<String>,
+    /// The command that starts a server on stdio, after `--`
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+    /// auto, http or sse
+    #[arg(long, default_value = "auto")]
+    transport: Auto<TransportKind>,
+    /// auto, or a revision such as 2025-11-25
+    #[arg(long, default_value = "auto", value_name = "REVISION")]
+    protocol: Auto<Revision>,
+    /// How long connecting may take, and each call
+    #[arg(long, default_value = "10s", value_parser = parse_duration)]
+    timeout: Duration,
+    /// For an HTTP+SSE server behind a path prefix: the URL that its endpoint lies under
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// Fail if the server breaks any rule of the protocol, or its own output schema
+    #[arg(long)]
+    pub(crate) strict: bool,
+    #[command(flatten)]
+    http: HttpFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct HttpFlags {
+    /// An HTTP header as 'Name: value'; repeatable
+    #[arg(long, short = 'H')]
+    header: Vec<String>,
+    /// A PEM file of more root certificates to trust
+    #[arg(long, value_name = "FILE")]
+    ca: Vec<PathBuf>,
+}
+
+#[derive(Clone)]
+struct Auto<T>(Option<T>);
+
+impl<T: FromStr<Err: Into<BoxError>>> FromStr for Auto<T> {
+    type Err = BoxError;
+
+    fn from_str(text: &str) -> Result<Self, BoxError> {
+        Ok(Self(if text.eq_ignore_ascii_case("auto") { None } else { Some(text.parse().map_err(Into::into)?) }))
+    }
+}
+
+impl HttpFlags {
+    pub(crate) fn builder(&self) -> Result<ClientBuilder, Failure> {
+        let mut builder = Client::builder();
+        for header in &self.header {
+            // Not quoted back, since it may be a token that lacks its name.
+            let (name, value) = header
+                .split_once(':')
+                .ok_or_else(|| Failure::usage("a --header has no colon; write it as 'Name: value'"))?;
+            builder = builder.header(name, value);
+        }
+        for path in &self.ca {
+            builder = builder.root_certificate(
+                std::fs::read(path)
+                    .map_err(|error| Failure::usage(format_args!("cannot read {}: {error}", path.display())))?,
+            );
+        }
+        Ok(builder)
+    }
+}
+
+impl TargetFlags {
+    pub(crate) fn builder(&self) -> Result<ClientBuilder, Failure> {
+        let mut builder = self.http.builder()?.timeout(self.timeout).connect_timeout(self.timeout);
+        builder = self.transport.0.into_iter().fold(builder, ClientBuilder::transport);
+        builder = self.protocol.0.into_iter().fold(builder, ClientBuilder::revision);
+        builder = self.base_url.as_deref().into_iter().fold(builder, ClientBuilder::base_url);
+        Ok(if self.strict { builder.strict().check_schemas() } else { builder })
+    }
+
+    pub(crate) fn target(&self) -> Result<Target, Failure> {
+        Ok(match self.command.split_first() {
+            Some((program, arguments)) => Command::new(program).args(arguments).into(),
+            None => self.url.as_deref().unwrap_or_default().into(),
+        })
+    }
+}

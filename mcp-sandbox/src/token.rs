@@ -1,0 +1,39 @@
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Value, json};
+
+/// A bearer token. `Debug` hides it.
+#[derive(Debug, Clone)]
+pub struct Token(SecretString);
+
+impl Token {
+    /// A token that someone else chose.
+    pub fn new(token: &str) -> Self {
+        Self(token.into())
+    }
+
+    /// 256 random bits, behind a prefix that maskers and secret scanners can recognize.
+    pub fn generate() -> Self {
+        Self(format!("mcpt_{}", random_hex::<32>()).into())
+    }
+
+    /// The token in the clear.
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+}
+
+pub(crate) fn random_hex<const BYTES: usize>() -> String {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).expect("the system gives random bytes");
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The `mcpServers` snippet that points an editor or agent at a server. It holds the token in the
+/// clear, as it must.
+pub fn mcp_servers(name: &str, url: &str, token: Option<&Token>) -> Value {
+    let mut server = json!({ "type": "http", "url": url });
+    if let Some(token) = token {
+        server["headers"] = json!({ "Authorization": format!("Bearer {}", token.expose()) });
+    }
+    json!({ "mcpServers": { name: server } })
+}

@@ -1,0 +1,4 @@
+//! The command, run as a real process.
+
+mod call;
+mod support;

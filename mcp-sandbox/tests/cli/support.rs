@@ -1,0 +1,73 @@
+use std::process::Stdio;
+
+use serde_json::Value;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, Command},
+};
+
+pub(crate) const BIN: &str = env!("CARGO_BIN_EXE_mcp-testkit");
+
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) status: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Ran {
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:?}"))
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_fails(&self, status: i32, cause: &str) {
+        assert!(self.status == status && self.stderr.contains(cause), "{self:?}");
+    }
+}
+
+impl From<std::process::Output> for Ran {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+pub(crate) async fn run(arguments: &[&str]) -> Ran {
+    Command::new(BIN).args(arguments).output().await.unwrap().into()
+}
+
+/// `mcp-testkit serve`, with the entry of the snippet that it printed.
+pub(crate) struct Served {
+    pub(crate) child: Child,
+    pub(crate) entry: Value,
+}
+
+impl Served {
+    pub(crate) async fn start(arguments: &[&str]) -> Self {
+        let mut child = Command::new(BIN)
+            .arg("serve")
+            .args(arguments)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap();
+        let line = BufReader::new(child.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+        Self { child, entry: serde_json::from_str::<Value>(&line).unwrap()["mcpServers"]["mcp-testkit"].take() }
+    }
+
+    pub(crate) fn url(&self) -> &str {
+        self.entry["url"].as_str().unwrap()
+    }
+
+    #[cfg(unix)]
+    pub(crate) async fn interrupt(self) -> Ran {
+        Command::new("sh")
+            .args(["-c", "kill -INT \"$0\"", &self.child.id().unwrap().to_string()])
+            .status()
+            .await
+            .unwrap();
+        self.child.wait_with_output().await.unwrap().into()
+    }
+}
