@@ -11,4 +11,8 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     client: "../docs/client.md",
+    mocks_file: "../docs/mocks-file.md",
+    embedding: "../docs/embedding.md",
+    faults: "../docs/faults.md",
+    mocking: "../docs/mocking.md",
 }
