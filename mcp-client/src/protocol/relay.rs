@@ -1,6 +1,10 @@
 //! Passing a stdio client's messages to a Streamable HTTP server and back, unjudged.
 
-use std::{collections::HashMap, pin::pin, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    pin::pin,
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, header};
@@ -32,6 +36,8 @@ struct Relay {
     transport: Streamable,
     headers: Mutex<HeaderMap>,
     mirrored: Mutex<HashMap<String, Vec<MirroredParam>>>,
+    /// The requests that are owed a response: sent, and neither answered nor cancelled.
+    owed: Mutex<HashSet<RawJson>>,
     lines: mpsc::Sender<Bytes>,
 }
 
@@ -49,7 +55,14 @@ pub(crate) async fn relay(
         limits: options.limits.clone(),
     };
     let (lines, mut queued) = mpsc::channel::<Bytes>(64);
-    let relay = Arc::new(Relay { options, transport, headers: Mutex::new(headers), mirrored: Mutex::default(), lines });
+    let relay = Arc::new(Relay {
+        options,
+        transport,
+        headers: Mutex::new(headers),
+        mirrored: Mutex::default(),
+        owed: Mutex::default(),
+        lines,
+    });
     let write = async {
         let mut output = pin!(output);
         while let Some(line) = queued.recv().await {
@@ -87,6 +100,11 @@ impl Relay {
                     .as_ref()
                     .filter(|_| method == Some("notifications/cancelled"))
                     .and_then(|message| message.params()?.get("requestId"));
+                if let Some(id) = &cancelled {
+                    self.owed.lock().remove(id);
+                } else if kind == Some(MessageKind::Request) {
+                    self.owed.lock().extend(message.as_ref().and_then(Message::id).cloned());
+                }
                 if let Some(call) = cancelled.and_then(|id| stateless.remove(&id)) {
                     tokio::task::AbortHandle::abort(&call);
                 } else if kind == Some(MessageKind::Request) && method != Some("initialize") {
@@ -128,7 +146,9 @@ impl Relay {
     /// A request that gets no response over HTTP gets an error that says why, as stdio has no status.
     async fn pass(self: Arc<Self>, line: Bytes, message: Option<Message>) {
         let outcome = self.exchange(line, message.as_ref()).await;
-        if let (Err(error), Some(request)) = (outcome, message.filter(|message| message.kind() == MessageKind::Request))
+        let request = message.filter(|message| message.kind() == MessageKind::Request);
+        if let (Err(error), Some(request)) = (outcome, request)
+            && request.id().is_some_and(|id| self.owed.lock().remove(id))
         {
             _ = self
                 .lines
@@ -138,6 +158,11 @@ impl Relay {
     }
 
     async fn exchange(&self, line: Bytes, sent: Option<&Message>) -> Result<(), Error> {
+        let is_handshake = sent.and_then(Message::method) == Some("initialize");
+        if is_handshake {
+            // A new handshake must not name the session that it replaces.
+            self.headers.lock().remove(headers::SESSION_ID);
+        }
         let mut incoming = self.transport.exchange(line, &self.headers_for(sent)).await?;
         let mut is_answered = false;
         while let Some(body) = incoming.next().await? {
@@ -157,7 +182,16 @@ impl Relay {
                 self.learn(method, result, &incoming.headers);
             }
             is_answered |= message.is_none_or(|message| message.kind() == MessageKind::Response);
+            if let Some(id) =
+                sent.filter(|sent| is_answered && sent.kind() == MessageKind::Request).and_then(Message::id)
+            {
+                self.owed.lock().remove(id);
+            }
             _ = self.lines.send(body).await;
+            if is_handshake && is_answered {
+                // Every later message waits for this one, and the server may never end the stream.
+                break;
+            }
         }
         if is_answered {
             Ok(())

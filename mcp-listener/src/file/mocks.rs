@@ -1,5 +1,7 @@
 //! The `mocks`, definitions and `order` of a mocks file.
 
+use std::num::NonZeroU64;
+
 use mcp_testkit_core::{
     json::{FileError, Node},
     model::{Prompt, Resource, ResourceTemplate, Tool},
@@ -33,11 +35,12 @@ pub(super) fn read_all(root: &Node) -> Result<Fixture, FileError> {
 
     let place = |name: &Node| {
         let label = name.text()?;
-        fixture
-            .mocks
-            .iter()
-            .position(|mock| mock.label.as_deref() == Some(label))
-            .ok_or_else(|| name.error("no mock has this name"))
+        let mut named = fixture.mocks.iter().enumerate().filter(|(_, mock)| mock.label.as_deref() == Some(label));
+        match (named.next(), named.next()) {
+            (Some((place, _)), None) => Ok(place),
+            (None, _) => Err(name.error("no mock has this name")),
+            _ => Err(name.error("several mocks have this name")),
+        }
     };
     let order = root.each("order").iter().map(place).collect::<Result<_, _>>()?;
     fixture.orders.push(order);
@@ -76,8 +79,7 @@ fn read(node: &Node, ignored: &[&str]) -> Result<Mock, FileError> {
     mock.priority = node.optional("priority")?;
     mock.up_to = node.optional("upTo")?;
     mock.per_session = node.optional("perSession")?.unwrap_or_default();
-    mock.on_call =
-        node.each("onCall").iter().map(|nth| nth.decode().map(std::num::NonZeroU64::get)).collect::<Result<_, _>>()?;
+    mock.on_call = node.each("onCall").iter().map(|nth| nth.decode().map(NonZeroU64::get)).collect::<Result<_, _>>()?;
     mock.expected = node.get("expect").map(times).transpose()?;
     mock.chance = node.optional("chance")?;
     if mock.chance.is_some_and(|chance| !(0.0..=1.0).contains(&chance)) {
@@ -87,7 +89,7 @@ fn read(node: &Node, ignored: &[&str]) -> Result<Mock, FileError> {
         mock = mock.when(conditions::read(when, ignored)?);
     }
     for reply in one_of(node, &["reply", "replies"])?.map_or(&[][..], |(key, _)| node.each(key)) {
-        mock = mock.then(replies::read(reply)?).times(reply.optional("times")?.unwrap_or(1));
+        mock = mock.then(replies::read(reply)?).times(reply.optional("times")?.map_or(1, NonZeroU64::get));
     }
     Ok(mock)
 }
@@ -97,5 +99,6 @@ fn times(node: &Node) -> Result<Times, FileError> {
         return node.decode::<u64>().map(Into::into);
     }
     node.allow_only(&["min", "max"])?;
-    Ok((node.optional("min")?.unwrap_or(0)..=node.optional("max")?.unwrap_or(u64::MAX)).into())
+    let range = node.optional("min")?.unwrap_or(0)..=node.optional("max")?.unwrap_or(u64::MAX);
+    if range.is_empty() { Err(node.error("\"min\" is more than \"max\"")) } else { Ok(range.into()) }
 }

@@ -51,6 +51,11 @@ impl MocksFile {
         self.server.apply(builder).mount(self.fixture)
     }
 
+    /// Whether the file says who is let in, with `server.bearer` or `server.basic`.
+    pub fn names_callers(&self) -> bool {
+        self.server.names_callers()
+    }
+
     fn from_node(root: &Node) -> Result<Self, FileError> {
         let version = root.require("version")?;
         if version.decode::<u64>()? != VERSION {

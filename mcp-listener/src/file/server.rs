@@ -76,6 +76,10 @@ impl Options {
         Ok(options)
     }
 
+    pub(super) fn names_callers(&self) -> bool {
+        self.bearer.is_some() || self.basic.is_some()
+    }
+
     pub(super) fn apply(self, mut builder: ListenerBuilder) -> ListenerBuilder {
         builder = self.info.into_iter().fold(builder, ListenerBuilder::server_info);
         builder = self.instructions.into_iter().fold(builder, ListenerBuilder::instructions);

@@ -1,4 +1,6 @@
 //! The command, run as a real process.
 
+mod bridge;
 mod call;
+mod serve;
 mod support;

@@ -70,7 +70,9 @@ impl FixtureName {
 impl Serve {
     pub(crate) async fn run(self) -> Result<(), Failure> {
         let interrupted = interruption()?;
-        let mut builder = self.builder()?;
+        let file = self.mocks.as_ref().map(MocksFile::load).transpose()?;
+        let has_callers = file.as_ref().is_some_and(MocksFile::names_callers);
+        let mut builder = self.builder(file);
         let verdict = if self.stdio {
             let endpoint = builder.endpoint();
             tokio::select! {
@@ -79,7 +81,7 @@ impl Serve {
             }
             endpoint.verify()
         } else {
-            let token = self.token()?;
+            let token = self.token(has_callers)?;
             if let Some(token) = &token {
                 builder = builder.authenticator(BearerAuth::new(token.expose()));
             }
@@ -97,8 +99,12 @@ impl Serve {
         verdict.or_else(|error| if self.mocks.is_some() || self.strict { Err(Failure::check(error)) } else { Ok(()) })
     }
 
-    fn token(&self) -> Result<Option<Token>, Failure> {
+    fn token(&self, file_has_callers: bool) -> Result<Option<Token>, Failure> {
         match self.token.as_deref().map(str::trim) {
+            token if file_has_callers && (token.is_some() || self.no_auth) => {
+                Err(Failure::usage("the mocks file names its callers, so --token and --no-auth cannot be used"))
+            }
+            None if file_has_callers => Ok(None),
             Some(token) if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
                 Err(Failure::usage("--token must be visible ASCII with no spaces"))
             }
@@ -107,7 +113,7 @@ impl Serve {
         }
     }
 
-    fn builder(&self) -> Result<ListenerBuilder, Failure> {
+    fn builder(&self, file: Option<MocksFile>) -> ListenerBuilder {
         let mut builder = Listener::builder()
             .bind((self.host, self.port.unwrap_or(0)))
             .verify_on_drop(false)
@@ -117,14 +123,14 @@ impl Serve {
                     tell(line);
                 }
             });
-        if let Some(path) = &self.mocks {
-            builder = MocksFile::load(path)?.configure(builder);
+        if let Some(file) = file {
+            builder = file.configure(builder);
         }
         builder = self.fixture.iter().fold(builder, |builder, name| builder.mount(name.fixture()));
         builder = self.allow_host.iter().fold(builder, |builder, name| builder.allow_host(name));
         if !self.protocol.is_empty() {
             builder = builder.revisions(self.protocol.iter().copied());
         }
-        Ok(if self.strict { builder.strict() } else { builder })
+        if self.strict { builder.strict() } else { builder }
     }
 }
