@@ -189,8 +189,10 @@ impl Connection {
             200..=299 if self.shares_a_stream() => self.parse(&body).is_some(),
             200..=299 => looks_like_json,
             // How a stateless server words its JSON-RPC errors. Other statuses say more than their body.
-            400 | 404 => self.parse(&body).is_some_and(|message| {
-                message.has_version() && message.error().and_then(RpcError::from_json).is_some()
+            status @ (400 | 404) => self.parse(&body).is_some_and(|message| {
+                // A 404 that names no request is about the URL.
+                let is_about_the_request = status == 400 || message.id().is_some_and(|id| !id.is_null());
+                is_about_the_request && message.has_version() && message.error().and_then(RpcError::from_json).is_some()
             }),
             _ => false,
         };
@@ -248,7 +250,7 @@ impl Connection {
         loop {
             let ending = match stream.next().await {
                 Ok(Some(body)) => {
-                    self.receive(body, Some(id), None);
+                    self.receive(body, Some(id), Some(&stream));
                     if self.is_waiting(id) {
                         continue;
                     }

@@ -74,6 +74,11 @@ async fn a_pinned_revision_is_spoken_or_refused() {
     }
     let error = Client::builder().transport(TransportKind::Http).connect(server.sse_url()).await.unwrap_err();
     assert!(matches!(error, Error::Http(http) if http.status() == 405));
+    let error = Client::connect(server.base_url()).await.unwrap_err();
+    assert!(
+        matches!(&error, Error::Http(http) if http.status() == 404)
+            && error.to_string().contains("check the URL's path")
+    );
 }
 
 #[tokio::test]
