@@ -10,7 +10,7 @@ use tokio::io::AsyncReadExt;
 use super::{Outbox, Piece, Style, render::render, tamper::tamper};
 use crate::{
     Call, Reply, protocol,
-    reply::{Act, Framing, Payload, Step},
+    reply::{Act, Framing, Payload, Step, Tampering},
 };
 
 /// Delivers `reply`. Whatever happens, the exchange is ended when this returns.
@@ -58,7 +58,7 @@ async fn perform(call: &Call, reply: Reply) {
         .or_else(|| reply.acts.iter().find_map(|act| obstacle(call, act).map(|why| format!("{}: {why}", name(act)))));
     let streams = style.needs_a_stream() || reply.acts.iter().any(|act| matches!(act, Act::Twice | Act::Interrupt(_)));
     let impossible = impossible.or_else(|| {
-        (streams && style.has(Framing::Gzip)).then(|| "Gzip: it needs one JSON body, not a stream".to_owned())
+        (streams && style.has(Framing::Gzip)).then(|| "gzip: it needs one JSON body, not a stream".to_owned())
     });
     if let Some(why) = impossible {
         call.engine().problem(format_args!("a fault cannot be acted out for {}\n  {why}", call.describe()));
@@ -183,13 +183,37 @@ fn obstacle(call: &Call, act: &Act) -> Option<&'static str> {
     })
 }
 
+/// The fault as its user wrote it.
 fn name(act: &Act) -> String {
     match act {
-        Act::Status(answer) => format!("status {}", answer.status.as_u16()),
-        Act::Tamper(how) => format!("{how:?}"),
-        Act::Frame(how) => format!("{how:?}"),
-        other => format!("{other:?}"),
+        Act::Status(answer) => return format!("status {}", answer.status.as_u16()),
+        Act::Hang => "hang",
+        Act::EndlessProgress(_) => "endless_progress",
+        Act::ExpireSession => "expired_session",
+        Act::EndStream => "end_stream",
+        Act::Reset => "reset",
+        Act::Interrupt(_) => "interrupt",
+        Act::AnswerAfterCancel => "answer_after_cancel",
+        Act::Twice => "doubled_response",
+        Act::Tamper(Tampering::BrokenJson) => "broken_json",
+        Act::Tamper(Tampering::WrongId) => "wrong_id",
+        Act::Tamper(Tampering::StringId) => "string_id",
+        Act::Tamper(Tampering::NullId) => "null_id",
+        Act::Tamper(Tampering::Pad(_)) => "oversized",
+        Act::Tamper(Tampering::NextCursor(_)) => "next_cursor",
+        Act::Frame(Framing::Stream) => "event_stream",
+        Act::Frame(Framing::Crlf) => "crlf",
+        Act::Frame(Framing::SplitData) => "split_data",
+        Act::Frame(Framing::Comments) => "comments",
+        Act::Frame(Framing::NoEventName) => "no_event_name",
+        Act::Frame(Framing::EmptyEvent) => "empty_event",
+        Act::Frame(Framing::KeepOpen) => "keep_open",
+        Act::Frame(Framing::Charset) => "charset",
+        Act::Frame(Framing::Gzip) => "gzip",
+        Act::Frame(Framing::Cut(_)) => "cut_after",
+        Act::Frame(Framing::Drip(_)) => "drip",
     }
+    .to_owned()
 }
 
 async fn replace_the_answer(call: &Call, act: &Act, style: &Style) {
@@ -197,10 +221,11 @@ async fn replace_the_answer(call: &Call, act: &Act, style: &Style) {
     match act {
         Act::Status(answer) => outlet.respond(answer.status, answer.headers.clone(), answer.body.clone().into()),
         Act::ExpireSession => {
-            outlet.respond(StatusCode::NOT_FOUND, Default::default(), Bytes::from_static(b"Session not found"));
+            // First, so that a client which has seen the 404 cannot still use the session.
             if let Some(session) = call.session() {
                 call.engine().sessions.end(call.engine(), session);
             }
+            outlet.respond(StatusCode::NOT_FOUND, Default::default(), Bytes::from_static(b"Session not found"));
         }
         Act::EndStream => outlet.open_stream(style).iter().for_each(|stream| stream.end()),
         Act::Reset => outlet.reset(),

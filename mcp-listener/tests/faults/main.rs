@@ -1,0 +1,9 @@
+//! Faults, quirks and odd clients, checked on the bytes that a raw connection sees.
+
+mod answers;
+mod clients;
+mod framing;
+mod guards;
+mod quirks;
+mod selection;
+mod wire;
