@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     client: "../docs/client.md",
+    servers: "../docs/servers.md",
     mocks_file: "../docs/mocks-file.md",
     embedding: "../docs/embedding.md",
     faults: "../docs/faults.md",

@@ -20,7 +20,10 @@
 //! [`Deviation`]. Anything else fails the waiting call at once, with the cause. It never repeats a
 //! call that may have run.
 
+pub mod actions;
 mod client;
+mod form;
+pub mod steps;
 mod error;
 mod hooks;
 mod net;
@@ -38,5 +41,5 @@ pub use mcp_testkit_core::{
     TransportKind, journal, json::FileError, model,
 };
 pub use net::{Connector, Io};
-pub use target::{Command, Target};
+pub use target::{Command, ServerList, Target};
 pub use url::Url;

@@ -37,7 +37,7 @@ impl Client {
     }
 
     /// Also gives the result as it came, with its numbers and key order.
-    pub(super) async fn call_tool_raw(
+    pub(crate) async fn call_tool_raw(
         &self,
         name: &str,
         arguments: impl Serialize,

@@ -1,6 +1,9 @@
 //! Tests of the client, through the public API.
 
+mod actions;
 mod basics;
+mod server_lists;
+mod steps;
 mod support;
 #[cfg(feature = "tls-ring")]
 mod tls;

@@ -67,3 +67,15 @@ async fn a_command_gets_its_arguments_environment_and_folder() {
     let client = Client::connect(command.env("SERVER", BIN).current_dir(folder.path())).await.unwrap();
     assert_eq!(client.call_tool("echo", json!({ "message": "hi" })).await.unwrap().text(), "hi");
 }
+
+#[tokio::test]
+async fn a_server_list_names_the_target() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("mcp.json");
+    let local = json!({ "command": BIN, "args": ["serve", "--stdio", "--fixture", "tools"] });
+    std::fs::write(&path, json!({ "mcpServers": { "local": local, "other": {} } }).to_string()).unwrap();
+    let call = ["call", "tools/call", "echo", "message=true", "--config", path.to_str().unwrap()];
+
+    run(&call).await.assert_fails(2, "name the server to use");
+    assert_eq!(run(&[&call[..], &["--server", "local"]].concat()).await.json()["content"][0]["text"], "true");
+}

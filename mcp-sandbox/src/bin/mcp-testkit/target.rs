@@ -3,17 +3,23 @@
 use std::{ffi::OsString, path::PathBuf, str::FromStr, time::Duration};
 
 use clap::{ArgGroup, Args};
-use mcp_testkit_client::{BoxError, Client, ClientBuilder, Command, Revision, Target, TransportKind};
+use mcp_testkit_client::{BoxError, Client, ClientBuilder, Command, Revision, ServerList, Target, TransportKind};
 use mcp_testkit_core::text::parse_duration;
 
 use crate::Failure;
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("server_place").required(true).args(["url", "command"]), next_help_heading = "Target")]
+#[command(group = ArgGroup::new("server_place").required(true).args(["url", "config", "command"]), next_help_heading = "Target")]
 pub(crate) struct TargetFlags {
     /// The server's URL
     #[arg(long)]
     url: Option<String>,
+    /// A file that lists servers, as an editor or agent keeps it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Which of that file's servers; needed if it has several
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["url", "command"])]
+    server: Option<String>,
     /// The command that starts a server on stdio, after `--`
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -87,6 +93,9 @@ impl TargetFlags {
     }
 
     pub(crate) fn target(&self) -> Result<Target, Failure> {
+        if let Some(path) = &self.config {
+            return Ok(ServerList::load(path)?.target(self.server.as_deref())?);
+        }
         Ok(match self.command.split_first() {
             Some((program, arguments)) => Command::new(program).args(arguments).into(),
             None => self.url.as_deref().unwrap_or_default().into(),

@@ -1,0 +1,54 @@
+use std::{any::Any, collections::BTreeMap, fmt};
+
+use crate::{Client, ClientBuilder, Error};
+
+/// What one virtual user keeps between actions: named values of any type.
+#[derive(Default)]
+pub struct Context {
+    values: BTreeMap<String, Box<dyn Any + Send + Sync>>,
+    pub(super) builder: ClientBuilder,
+}
+
+impl Context {
+    /// The name under which the user's [`Client`] is kept.
+    pub const CLIENT: &'static str = "mcpClient";
+
+    /// An empty context.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// An empty context whose connections begin from these options.
+    pub fn with_builder(builder: ClientBuilder) -> Self {
+        Self { values: BTreeMap::new(), builder }
+    }
+
+    /// The user's client, or an error that says how to get one.
+    pub fn client(&self) -> Result<&Client, Error> {
+        self.get(Self::CLIENT).ok_or_else(|| {
+            Error::usage("No MCP client found in the virtual user's context. Run MCP_CONNECT before this action.")
+        })
+    }
+
+    /// The value of this name, if it is a `T`.
+    pub fn get<T: Any>(&self, name: &str) -> Option<&T> {
+        self.values.get(name)?.downcast_ref()
+    }
+
+    /// Keeps a value, in place of any other of this name.
+    pub fn insert(&mut self, name: &str, value: impl Any + Send + Sync) {
+        self.values.insert(name.to_owned(), Box::new(value));
+    }
+
+    /// Takes the value of this name out, if it is a `T`.
+    pub fn remove<T: Any>(&mut self, name: &str) -> Option<T> {
+        self.get::<T>(name)?;
+        self.values.remove(name)?.downcast().ok().map(|value| *value)
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.values.keys()).finish()
+    }
+}

@@ -1,0 +1,89 @@
+use std::{borrow::Cow, fmt, time::Duration};
+
+use mcp_testkit_core::{Masker, text};
+
+use crate::Error;
+
+/// The outcome of one run of an action.
+#[derive(Clone)]
+pub struct Sample {
+    is_success: bool,
+    status: Cow<'static, str>,
+    content: String,
+    bytes: usize,
+    pub(super) duration: Duration,
+}
+
+impl Sample {
+    /// The status of a success.
+    pub const OK: &'static str = "OK";
+    /// The server processed the call and returned a tool error or a JSON-RPC error.
+    pub const SERVER_ERROR: &'static str = "NL-MCP-ERROR-SRV";
+    /// The call could not be completed.
+    pub const UNKNOWN_ERROR: &'static str = "NL-MCP-UNKNOWN-ERROR";
+
+    /// A success with this response content.
+    pub fn success(content: impl Into<String>) -> Self {
+        let content = content.into();
+        Self { is_success: true, status: Self::OK.into(), bytes: content.len(), content, duration: Duration::ZERO }
+    }
+
+    /// A failure with any status code.
+    pub fn failure(status: impl Into<Cow<'static, str>>, content: impl Into<String>) -> Self {
+        Self { is_success: false, status: status.into(), ..Self::success(content) }
+    }
+
+    /// Sets the size of the response, where that is not the content's.
+    #[must_use]
+    pub fn with_bytes(self, bytes: usize) -> Self {
+        Self { bytes, ..self }
+    }
+
+    /// Whether the action succeeded.
+    pub fn is_success(&self) -> bool {
+        self.is_success
+    }
+
+    /// The status code.
+    pub fn status(&self) -> &str {
+        &self.status
+    }
+
+    /// The response, the server's error message, or the whole chain of causes.
+    pub fn content(&self) -> &str {
+        &self.content
+    }
+
+    /// How long the action ran.
+    pub fn duration(&self) -> Duration {
+        self.duration
+    }
+
+    /// The size of the response; by default, of the content.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl From<Error> for Sample {
+    fn from(error: Error) -> Self {
+        match &error {
+            Error::Tool(result) => Self::failure(Self::SERVER_ERROR, result.text()),
+            Error::Rpc(error) => Self::failure(Self::SERVER_ERROR, error.message()),
+            // Our own errors already hold their causes, with secrets masked.
+            _ => Self::failure(Self::UNKNOWN_ERROR, error.to_string()).with_bytes(0),
+        }
+    }
+}
+
+impl fmt::Debug for Sample {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Sample({}, {:?}, {})",
+            text::printable(&self.status),
+            self.duration,
+            Masker::new().excerpt(self.content.as_bytes(), 500)
+        )
+    }
+}

@@ -1,0 +1,75 @@
+use mcp_testkit_client::{Command, ServerList, Target, TransportKind};
+
+fn only(entry: &str) -> Result<Target, String> {
+    let list =
+        ServerList::parse("mcp.json", &format!("{{ // mine\n\"servers\": {{\n\"s\": {entry},\n}}, \"inputs\": [] }}"))
+            .unwrap();
+    list.with_variable("TOKEN", "${t0ken}").target(None).map_err(|error| error.to_string())
+}
+
+#[test]
+fn each_spelling_gives_the_same_target() {
+    let remote = Target::from("http://h/mcp")
+        .with_transport(TransportKind::Http)
+        .with_header("Authorization", "Bearer ${t0ken}");
+    for entry in [
+        r#"{ "type": "http", "url": "http://h/mcp", "headers": { "Authorization": "Bearer ${TOKEN}" }, "autoApprove": [] }"#,
+        r#"{ "transport": "streamable-http", "serverUrl": "http://${NO_SUCH_HOST:-h}/mcp", "headers": { "Authorization": "Bearer ${env:TOKEN}" } }"#,
+        r#"{ "transportType": "streamableHttp", "url": "http://h/mcp", "command": "", "headers": { "Authorization": "Bearer ${TOKEN}", "X": null } }"#,
+        r#"{ "transport": { "type": "http", "url": "http://h/mcp", "headers": { "Authorization": "Bearer ${TOKEN}" } } }"#,
+    ] {
+        assert_eq!(only(entry).unwrap(), remote, "{entry}");
+    }
+    let local = Target::from(Command::new("npx").args(["-y", "my server"]).env("PORT", "80"));
+    for entry in [
+        r#"{ "command": "npx", "args": ["-y", "my server",], "env": { "PORT": 80 }, "cwd": null }"#,
+        r#"{ "type": "local", "command": ["npx", "-y", "my server"], "environment": { "PORT": "80" } }"#,
+        r#"{ "type": "stdio", "command": "npx -y 'my server'", "args": null, "env": { "PORT": "80" } }"#,
+        r#"{ "command": { "path": "npx", "args": ["-y", "my server"], "env": { "PORT": "80" } } }"#,
+    ] {
+        assert_eq!(only(entry).unwrap(), local, "{entry}");
+    }
+}
+
+#[test]
+fn a_mistake_names_its_place_and_only_the_chosen_server_counts() {
+    for (entry, message) in [
+        (
+            r#"{ "url": "${NO_SUCH_VARIABLE}" }"#,
+            "mcp.json:3: servers.s.url: the environment variable NO_SUCH_VARIABLE is not set",
+        ),
+        (
+            r#"{ "type": "ws", "url": "x" }"#,
+            "mcp.json:3: servers.s.type: unknown transport \"ws\"; use one of http, sse, stdio",
+        ),
+        (
+            r#"{ "url": "x", "command": "y" }"#,
+            "mcp.json:3: servers.s: has both a URL and a command; say which to use with \"type\"",
+        ),
+    ] {
+        assert_eq!(only(entry).unwrap_err(), message);
+    }
+    let list = ServerList::parse(
+        "f",
+        r#"{ "mcpServers": { "a": { "url": "${input:x}" }, "b": { "url": "http://b" }, "c": { "disabled": true } } }"#,
+    )
+    .unwrap();
+    assert_eq!(list.target(Some("b")).unwrap().url(), Some("http://b"));
+    assert_eq!(
+        list.target(None).unwrap_err().to_string(),
+        r#"f:1: mcpServers: name the server to use; there are ["a", "b", "c"]"#
+    );
+}
+
+#[test]
+fn a_file_is_read_as_windows_saves_it_and_knows_its_workspace() {
+    let workspace = tempfile::tempdir().unwrap();
+    let path = workspace.path().join(".vscode/mcp.json");
+    std::fs::create_dir(path.parent().unwrap()).unwrap();
+    let text = "\u{feff}{\r\n\"servers\": { \"é\": { \"command\": \"node\", \"args\": [\"${workspaceFolder}\"], \"cwd\": \"srv\" } } }";
+    for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        std::fs::write(&path, bytes).unwrap();
+        let expected = Command::new("node").arg(workspace.path()).current_dir(workspace.path().join("srv"));
+        assert_eq!(ServerList::load(&path).unwrap().target(Some("é")).unwrap(), expected.into());
+    }
+}
