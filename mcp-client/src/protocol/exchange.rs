@@ -19,6 +19,8 @@ use crate::{Error, transport::Incoming};
 const AFTERMATH: Duration = Duration::from_secs(1);
 /// How many times in a row a stream is resumed without getting anywhere.
 const FRUITLESS_RESUMPTIONS: usize = 3;
+/// Keeps `retry: 0` from making a busy loop.
+const SHORTEST_RETRY: Duration = Duration::from_millis(10);
 
 /// A request as it is about to be sent, and what its exchange turned out to be like.
 pub(crate) struct Request<'a> {
@@ -270,7 +272,7 @@ impl Connection {
             else {
                 return Err(ending);
             };
-            tokio::time::sleep(retry).await;
+            tokio::time::sleep(retry.max(SHORTEST_RETRY)).await;
             stream = self.open_stream(session, Some(event)).await.map_err(|error| match error {
                 Error::SessionExpired => error,
                 error => {

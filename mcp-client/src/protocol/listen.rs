@@ -95,6 +95,10 @@ impl Connection {
                         fruitless = 0;
                     }
                     let (event, wait) = stream.resumption();
+                    // A server that has us poll moves the id on and says when to come back.
+                    if wait.or(retry).is_some() && event.is_some() && event != last_event.as_deref() {
+                        fruitless = 0;
+                    }
                     (last_event, retry) = (event.map(str::to_owned).or(last_event), wait.or(retry));
                     fruitless *= u32::from(opened.elapsed() < HEALTHY);
                 }

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream::BoxStream};
 use http::{HeaderMap, Response, StatusCode, header};
 use http_body_util::BodyExt;
+use hyper::body::Body;
 use mcp_testkit_core::{
     Limits, Masker,
     wire::{SseReader, headers, read_body},
@@ -69,11 +70,15 @@ impl Incoming {
                 )));
             }
             Some(coding) => Self::message(format!("(compressed with {coding})")),
-            None if !head.status.is_success() => Self::message(Box::pin(error_page(body)).await),
+            None if !head.status.is_success() => Self::message(Box::pin(error_page(Vec::new(), body)).await),
             None if headers::has_media_type(&head.headers, headers::EVENT_STREAM) => {
                 Self::of(Source::Events(Box::new(SseReader::new(body, limits))))
             }
-            None => Self::message(read_body(body, limits).await?),
+            None if body.is_end_stream() => Self::empty(),
+            None if headers::has_media_type(&head.headers, headers::JSON) && head.status != StatusCode::ACCEPTED => {
+                Self::message(read_body(body, limits).await?)
+            }
+            None => Self::message(Box::pin(doubtful_body(head.status, body, limits)).await?),
         };
         Ok(incoming.with_head(head.status, head.headers))
     }
@@ -122,8 +127,30 @@ impl Incoming {
         "the server announced an endpoint, so it speaks HTTP+SSE and not Streamable HTTP";
 }
 
-async fn error_page(mut body: hyper::body::Incoming) -> Vec<u8> {
-    let mut page = Vec::new();
+/// Reads a body that is not announced as a message: to its end only if it begins like one.
+async fn doubtful_body(status: StatusCode, mut body: hyper::body::Incoming, limits: &Limits) -> Result<Vec<u8>, Error> {
+    let (mut bytes, mut first) = (Vec::new(), None);
+    loop {
+        let frame = match first {
+            // The last is how a byte order mark begins.
+            Some(b'{' | b'[' | 0xef) => body.frame().await,
+            Some(_) => return Ok(error_page(bytes, body).await),
+            // An acknowledgement that states no length lasts as long as its socket.
+            None if status == StatusCode::ACCEPTED => {
+                tokio::time::timeout(ERROR_PAGE.1, body.frame()).await.unwrap_or(None)
+            }
+            None => body.frame().await,
+        };
+        let Some(frame) = frame else { return Ok(bytes) };
+        let frame = frame.map_err(|error| Error::transport("cannot read the response", error))?;
+        let data = frame.into_data().unwrap_or_default();
+        limits.check_message_bytes(bytes.len() + data.len())?;
+        first = first.or(data.trim_ascii_start().first().copied());
+        bytes.extend_from_slice(&data);
+    }
+}
+
+async fn error_page(mut page: Vec<u8>, mut body: hyper::body::Incoming) -> Vec<u8> {
     let read = async {
         while let Some(Ok(frame)) = body.frame().await {
             page.extend_from_slice(frame.data_ref().map_or(&[][..], |data| data));

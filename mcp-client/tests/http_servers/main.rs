@@ -1,0 +1,8 @@
+//! The client against HTTP servers that are scripted byte by byte.
+
+mod connecting;
+mod network;
+mod old_sse;
+mod replies;
+mod server;
+mod sessions;
