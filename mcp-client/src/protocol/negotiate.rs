@@ -1,6 +1,6 @@
 //! Finding the server's era and revision.
 
-use std::{pin::pin, sync::Arc};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use http::StatusCode;
 use mcp_testkit_core::{RawJson, Revision, RpcError, TransportKind, wire::headers};
@@ -102,10 +102,16 @@ impl Connection {
                 Probe::Handshake(..) => (None, Some(handshake.await)),
             },
             greeted = &mut handshake => match greeted {
-                Err(refused) if refused.error.is_from_server() => match probe.await? {
-                    Probe::Stateless(session) => (Some(session), None),
-                    Probe::Handshake(..) => return Err(refused),
-                },
+                Err(refused) if refused.error.is_from_server() => {
+                    // Unless the refusal points to the other era, the probe may never be answered.
+                    let is_promising =
+                        matches!(&refused.error, Error::Rpc(error) if error.code() == RpcError::UNSUPPORTED_REVISION);
+                    let limit = if is_promising { Duration::MAX } else { patience };
+                    match tokio::time::timeout(limit, probe).await.ok().transpose()? {
+                        Some(Probe::Stateless(session)) => (Some(session), None),
+                        _ => return Err(refused),
+                    }
+                }
                 greeted => (None, Some(greeted)),
             },
         };

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Incoming, Transport, process::Process};
 use crate::{Command, Error};
 
-/// How long output is still read once the process has exited, in case a stray child holds the pipe.
+/// How long output is still read once the server has exited or closed its input, as its end may never come.
 const LAST_OUTPUT: Duration = Duration::from_millis(250);
 
 /// One message a line: to a child process, or over any byte stream.
@@ -31,6 +31,8 @@ struct Reader {
     decoder: LineDecoder,
     buffer: Vec<u8>,
     ended: bool,
+    /// Writing has failed, so no request can reach the server any more.
+    deaf: CancellationToken,
     process: Option<Arc<Process>>,
 }
 
@@ -53,7 +55,8 @@ impl Lines {
     ) -> Self {
         let (queue, mut queued) = mpsc::channel::<Bytes>(64);
         let closing = CancellationToken::new();
-        let closed = closing.clone();
+        let deaf = CancellationToken::new();
+        let (closed, failed) = (closing.clone(), deaf.clone());
         tokio::spawn(async move {
             let write = async {
                 while let Some(line) = queued.recv().await {
@@ -65,7 +68,7 @@ impl Lines {
             // Biased, so that what is queued goes out first if the peer is reading.
             tokio::select! {
                 biased;
-                _ = write => {}
+                written = write => if written.is_err() { failed.cancel() },
                 () = closed.cancelled() => {}
             }
             _ = tokio::time::timeout(LAST_OUTPUT, output.shutdown()).await;
@@ -75,6 +78,7 @@ impl Lines {
             decoder: LineDecoder::new(limits),
             buffer: vec![0; 16 * 1024],
             ended: false,
+            deaf,
             process: process.clone(),
         };
         Self { queue, reader: Mutex::new(Some(reader)), closing, process }
@@ -99,8 +103,8 @@ impl Reader {
             }
             let exited = async {
                 match &self.process {
-                    Some(process) => process.exited().await,
-                    None => std::future::pending().await,
+                    Some(process) => _ = self.deaf.run_until_cancelled(process.exited()).await,
+                    None => self.deaf.cancelled().await,
                 }
                 tokio::time::sleep(LAST_OUTPUT).await;
             };
