@@ -22,12 +22,12 @@
 
 pub mod actions;
 mod client;
-mod form;
-pub mod steps;
 mod error;
+mod form;
 mod hooks;
 mod net;
 mod protocol;
+pub mod steps;
 mod target;
 pub mod transport;
 

@@ -81,10 +81,13 @@ impl Connection {
     fn take_message(self: &Arc<Self>, message: Message, owner: Option<u64>, exchange: u64) {
         if !message.has_version() {
             // A logger's JSON can have a key named "error" or "method".
-            if self.kind == TransportKind::Stdio
-                && message.id().is_none()
-                && !message.method().is_some_and(|method| method.starts_with("notifications/"))
-            {
+            let has_other_keys = message
+                .json()
+                .members()
+                .any(|(key, _)| !matches!(&*key, "jsonrpc" | "id" | "method" | "params" | "result" | "error"));
+            let is_nameless =
+                message.id().is_none() && !message.method().is_some_and(|method| method.starts_with("notifications/"));
+            if self.kind == TransportKind::Stdio && (has_other_keys || is_nameless) {
                 return self.note_noise(message.json().as_str().as_bytes());
             }
             self.note(rules::JSONRPC_VERSION.broken("a message lacks \"jsonrpc\": \"2.0\""), owner);
@@ -128,6 +131,18 @@ impl Connection {
             }
             (Some(id), None) => {
                 self.note(rules::DUPLICATE_RESPONSE.broken(format_args!("request {id} was answered twice")), None)
+            }
+            // An earlier response, replayed in this call's stream; the right one may still follow.
+            (Some(id), Some(owner)) if id < owner => {
+                let error = self.fatal(
+                    rules::DUPLICATE_RESPONSE
+                        .broken(format_args!("the stream of request {owner} has a response to request {id}")),
+                );
+                if self.options.strict {
+                    return self.blame(Some(owner), error);
+                }
+                self.pending.lock().suspects = Some((vec![owner], error));
+                self.press_suspects();
             }
             (_, owner) => {
                 let error = self.fatal(

@@ -47,6 +47,7 @@ async fn harmless_deviations_are_noted() {
         ("JSON called HTML", reply(200, HTML, &big(1 << 20)), Note("content-type")),
         ("no content type", reply(200, "", RESULT), Note("content-type")),
         ("no version", reply(200, JSON, &RESULT.replace(r#""jsonrpc":"2.0","#, "")), Note("jsonrpc-version")),
+        ("an old response first", held(&events(&[&RESULT.replace("$ID", "1"), RESULT])), Note("duplicate-response")),
         ("a batch", reply(200, JSON, &format!("[{RESULT}]")), Note("batch")),
         ("a text event", held(&events(&["keep-alive", RESULT])), Note("invalid-message")),
     ];
