@@ -1,0 +1,158 @@
+use std::{
+    fmt, io,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use mcp_testkit_client::{Connector, Io};
+use tokio::{net::TcpStream, time::timeout};
+use url::Host;
+
+use super::is_public;
+
+/// How long a silent address is given when there is another to try.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Finds a name's addresses for a [`Guard`]. A closure is a resolver.
+#[async_trait]
+pub trait Resolver: Send + Sync + 'static {
+    /// All addresses of `name`.
+    async fn resolve(&self, name: &str) -> io::Result<Vec<IpAddr>>;
+}
+
+#[async_trait]
+impl<F: Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync + 'static> Resolver for F {
+    async fn resolve(&self, name: &str) -> io::Result<Vec<IpAddr>> {
+        self(name)
+    }
+}
+
+/// Opens a socket for a [`Guard`].
+#[async_trait]
+pub trait Dialer: Send + Sync + 'static {
+    /// Connects to exactly this address, which the guard has checked.
+    async fn dial(&self, address: SocketAddr) -> io::Result<Box<dyn Io>>;
+}
+
+struct System;
+
+#[async_trait]
+impl Resolver for System {
+    async fn resolve(&self, name: &str) -> io::Result<Vec<IpAddr>> {
+        Ok(tokio::net::lookup_host((name, 0)).await?.map(|address| address.ip()).collect())
+    }
+}
+
+#[async_trait]
+impl Dialer for System {
+    async fn dial(&self, address: SocketAddr) -> io::Result<Box<dyn Io>> {
+        let stream = TcpStream::connect(address).await?;
+        stream.set_nodelay(true)?;
+        Ok(Box::new(stream))
+    }
+}
+
+/// A [`Connector`] that reaches only public addresses. For each socket it resolves once, refuses if
+/// any answer is not [public](is_public), and dials exactly those answers.
+///
+/// ```
+/// use mcp_testkit_sandbox::{client::Client, inspector::Guard};
+///
+/// let guarded = Client::builder().connector(Guard::new()).without_redirects();
+/// ```
+#[derive(Clone)]
+pub struct Guard {
+    resolver: Arc<dyn Resolver>,
+    dialer: Arc<dyn Dialer>,
+    allowed: Vec<IpAddr>,
+}
+
+impl Guard {
+    /// Uses the system's resolver and TCP, and makes no exceptions.
+    pub fn new() -> Self {
+        Self { resolver: Arc::new(System), dialer: Arc::new(System), allowed: Vec::new() }
+    }
+
+    /// Looks names up with `resolver`.
+    #[must_use]
+    pub fn with_resolver(self, resolver: impl Resolver) -> Self {
+        Self { resolver: Arc::new(resolver), ..self }
+    }
+
+    /// Opens sockets with `dialer`.
+    #[must_use]
+    pub fn with_dialer(self, dialer: impl Dialer) -> Self {
+        Self { dialer: Arc::new(dialer), ..self }
+    }
+
+    /// Also allows exactly this address, on any port.
+    #[must_use]
+    pub fn allowing(mut self, address: impl Into<IpAddr>) -> Self {
+        self.allowed.push(address.into());
+        self
+    }
+
+    /// The addresses that `host` may be dialled at. A refusal is [`io::ErrorKind::PermissionDenied`].
+    pub async fn check(&self, host: &str) -> io::Result<Vec<IpAddr>> {
+        let addresses = self.addresses(host).await?;
+        if addresses.is_empty() {
+            return Err(io::Error::new(io::ErrorKind::NotFound, "the host has no address"));
+        }
+        if addresses.iter().all(|address| is_public(*address) || self.allowed.contains(address)) {
+            return Ok(addresses);
+        }
+        // Naming the address would let a caller read the internal DNS.
+        Err(io::Error::new(io::ErrorKind::PermissionDenied, "the host has a private or reserved address"))
+    }
+
+    async fn addresses(&self, host: &str) -> io::Result<Vec<IpAddr>> {
+        if let Ok(address) = host.parse() {
+            return Ok(vec![address]);
+        }
+        // The URL parser knows the octal, hex and short spellings.
+        match Host::parse(host.trim_end_matches('.')) {
+            Ok(Host::Ipv4(address)) => Ok(vec![address.into()]),
+            Ok(Host::Ipv6(address)) => Ok(vec![address.into()]),
+            Ok(Host::Domain(name)) if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") => {
+                Ok(vec![Ipv4Addr::LOCALHOST.into()])
+            }
+            Ok(Host::Domain(name)) => {
+                // A trailing dot keeps the search domains out of the lookup.
+                let name = if host.ends_with('.') { name + "." } else { name };
+                let found = self.resolver.resolve(&name).await;
+                found.map_err(|error| io::Error::other(format!("the host cannot be resolved: {error}")))
+            }
+            Err(error) => {
+                Err(io::Error::new(io::ErrorKind::PermissionDenied, format!("the host cannot be read: {error}")))
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Connector for Guard {
+    async fn connect(&self, host: &str, port: u16) -> io::Result<Box<dyn Io>> {
+        let addresses = self.check(host).await?;
+        let (last, others) = addresses.split_last().ok_or(io::ErrorKind::NotFound)?;
+        for address in others {
+            if let Ok(Ok(stream)) = timeout(PATIENCE, self.dialer.dial((*address, port).into())).await {
+                return Ok(stream);
+            }
+        }
+        self.dialer.dial((*last, port).into()).await
+    }
+}
+
+impl Default for Guard {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guard").field("allowed", &self.allowed).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,83 @@
+use std::time::Duration;
+
+use mcp_testkit_sandbox::{
+    client::{http::header::CONTENT_TYPE, journal::Direction},
+    inspector::NewConnection,
+    listener::{Fault, Gate, Mock, Reply},
+    platform::{AuditOutcome, Platform},
+};
+use serde_json::json;
+use tokio::time::{self, Instant};
+
+use crate::support::{World, assert_fails, owner};
+
+on_both_stores!(
+    exactly_64_kb_go_out,
+    exactly_256_kb_come_in,
+    a_stream_of_comments_is_stopped,
+    a_held_call_ends_at_the_deadline
+);
+
+fn total(world: &World, direction: Direction) -> usize {
+    world
+        .server
+        .journal()
+        .entries()
+        .iter()
+        .filter(|entry| entry.direction() == direction)
+        .map(|entry| entry.size())
+        .sum()
+}
+
+async fn exactly_64_kb_go_out(platform: Platform) {
+    let world = World::new(platform).await;
+    let mock = world.server.mount(Mock::tool("run").respond(Reply::text("ran")));
+    let send = async |bytes: usize| world.call("run", json!({ "text": "x".repeat(bytes) })).await;
+    send(0).await.unwrap();
+    let room = 65_536 - total(&world, Direction::ToServer);
+    send(room).await.unwrap();
+    assert_fails(send(room + 1).await, "more than 65536 bytes");
+    assert_fails(send(65_536).await, "the arguments are more than");
+    assert_eq!(mock.calls(), 2);
+}
+
+async fn exactly_256_kb_come_in(platform: Platform) {
+    let world = World::new(platform).await;
+    let receive = async |bytes: usize| {
+        let _mock = world.server.mount_scoped(Mock::tool("run").respond(Reply::text("x".repeat(bytes))));
+        world.call("run", json!({})).await
+    };
+    receive(0).await.unwrap();
+    let room = 262_144 - total(&world, Direction::ToClient);
+    assert_eq!(receive(room).await.unwrap().text().len(), room);
+    assert_fails(receive(room + 1).await, "more than 262144 bytes");
+    assert_eq!(world.outcomes(1).await, [AuditOutcome::Failed]);
+}
+
+async fn a_stream_of_comments_is_stopped(platform: Platform) {
+    let world = World::new(platform).await;
+    let stream = Fault::status(200).with_header(CONTENT_TYPE, "text/event-stream".parse().unwrap());
+    world.server.mount(Mock::tool("run").respond(stream.with_body(": still here\n\n".repeat(30_000))));
+    assert_fails(world.call("run", json!({})).await, "the server sent more than 262144 bytes");
+}
+
+async fn a_held_call_ends_at_the_deadline(platform: Platform) {
+    let (world, gate) = (World::new(platform).await, Gate::new());
+    world.server.mount(Mock::tool("run").respond(Reply::text("late").after_gate(&gate)));
+    let skip_ahead = async {
+        gate.wait_for(1).await;
+        time::pause();
+    };
+    assert_fails(tokio::join!(world.call("run", json!({})), skip_ahead).0, "more than 8s");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_deadline_is_8_seconds_and_covers_the_lookup() {
+    let world = World::new(Platform::new()).await;
+    *world.network.answers.lock() = None;
+    let start = Instant::now();
+    assert_fails(world.inspector.discover(&owner(), &world.id).await, "more than 8s");
+    assert_eq!(start.elapsed(), Duration::from_secs(8));
+    assert_fails(world.inspector.add(&owner(), NewConnection::new("n", &world.url)).await, "more than 8s");
+    assert_eq!(start.elapsed(), Duration::from_secs(16));
+}
