@@ -11,6 +11,9 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     client: "../docs/client.md",
+    inspector: "../docs/inspector.md",
+    gateway: "../docs/gateway.md",
+    sandbox: "../docs/sandbox.md",
     servers: "../docs/servers.md",
     mocks_file: "../docs/mocks-file.md",
     embedding: "../docs/embedding.md",

@@ -103,6 +103,15 @@ impl Call {
         self.0.headers.get(name)?.to_str().ok()
     }
 
+    /// All HTTP headers of the request, with secrets masked.
+    pub fn headers(&self) -> Vec<(String, String)> {
+        let masker = self.engine().recorder.journal().masker();
+        let masked = |(name, value): (&http::HeaderName, &http::HeaderValue)| {
+            (name.to_string(), masker.mask_named(name.as_str(), &String::from_utf8_lossy(value.as_bytes())))
+        };
+        self.0.headers.iter().map(masked).collect()
+    }
+
     /// Who is calling, if an [`Authenticator`](crate::Authenticator) said so.
     pub fn caller(&self) -> Option<&Caller> {
         self.0.caller.as_ref()

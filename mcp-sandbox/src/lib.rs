@@ -1,10 +1,24 @@
 //! Ready-made systems for testing Model Context Protocol (MCP) software, built on the public API of
 //! the [`client`] and the [`listener`].
+//!
+//! | Module | Gives |
+//! |---|---|
+//! | [`fixtures`] | small servers, as mocks |
+//! | [`sandbox`] | isolated fixture servers with tokens, failure controls and captures |
+//! | [`gateway`] | an agent's limited access to test systems |
+//! | [`inspector`] | a safe way to call an outside server |
+//! | [`platform`] | what these share: the store, the clock, the host's directory and the audit log |
 
+mod error;
 pub mod fixtures;
+pub mod gateway;
+pub mod inspector;
+pub mod platform;
+pub mod sandbox;
 mod token;
 
-pub use token::{Token, mcp_servers};
-
+pub use async_trait::async_trait;
+pub use error::Error;
 pub use mcp_testkit_client as client;
 pub use mcp_testkit_listener as listener;
+pub use token::{Token, mcp_servers};

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The response, and the HTTP status that goes with it.
-pub(super) fn render(call: &Call, payload: Payload) -> (RawJson, StatusCode) {
+pub(crate) fn render(call: &Call, payload: Payload) -> (RawJson, StatusCode) {
     let id = call.id();
     let result = match payload {
         Payload::Envelope(envelope) => return (with_id(&envelope, &id), StatusCode::OK),

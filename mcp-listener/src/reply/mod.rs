@@ -230,6 +230,16 @@ impl Reply {
             }
     }
 
+    /// The HTTP status and body that this reply gives to `call`, for an interceptor that keeps a
+    /// record. Of the faults, only an HTTP status shows here.
+    pub fn preview(&self, call: &crate::Call) -> (http::StatusCode, String) {
+        if let Some(Act::Status(answer)) = self.acts.iter().find(|act| act.replaces_the_answer()) {
+            return (answer.status, answer.body.clone());
+        }
+        let (response, status) = crate::delivery::render(call, self.payload.clone());
+        (status, response.to_string())
+    }
+
     fn after(mut self, step: Step) -> Self {
         self.steps.push(step);
         self

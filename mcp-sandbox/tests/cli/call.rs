@@ -79,3 +79,19 @@ async fn a_server_list_names_the_target() {
     run(&call).await.assert_fails(2, "name the server to use");
     assert_eq!(run(&[&call[..], &["--server", "local"]].concat()).await.json()["content"][0]["text"], "true");
 }
+
+#[tokio::test]
+async fn serve_has_both_fixtures_and_the_controls() {
+    for (control, call, status, said) in [
+        ("--delay=1ms", "resources/read testlie://fixture/welcome", 0, ""),
+        ("--decline", "tools/call echo message=a", 1, "declined"),
+        ("--failure=rate-limit", "ping", 3, "429"),
+        ("--failure=server_error", "ping", 3, "500"),
+        ("--quota=1", "ping", 3, "quota is used up"),
+    ] {
+        let served = Served::start(&["--fixture", "tools", "--fixture", "knowledge", "--no-auth", control]).await;
+        run(&[&["call", "--url", served.url()], &call.split(' ').collect::<Vec<_>>()[..]].concat())
+            .await
+            .assert_fails(status, said);
+    }
+}

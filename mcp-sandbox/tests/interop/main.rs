@@ -9,6 +9,7 @@ mod everything;
 mod examples;
 mod official;
 mod peers;
+mod platform;
 mod schemas;
 mod sdk_clients;
 mod sdk_servers;

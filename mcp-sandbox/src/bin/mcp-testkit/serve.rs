@@ -1,14 +1,20 @@
 use std::{
     net::{IpAddr, Ipv4Addr},
     path::PathBuf,
+    time::Duration,
 };
 
 use clap::{ArgGroup, Args, ValueEnum};
+use mcp_testkit_core::text::parse_duration;
 use mcp_testkit_listener::{
     BearerAuth, Fixture, Listener, ListenerBuilder, MocksFile, Revision,
     journal::{Event, Verbosity},
 };
-use mcp_testkit_sandbox::{Token, fixtures, mcp_servers};
+use mcp_testkit_sandbox::{
+    Token, fixtures, mcp_servers,
+    platform::FailureMode,
+    sandbox::{Controls, Outcome},
+};
 
 use crate::{
     Failure,
@@ -48,6 +54,18 @@ pub(crate) struct Serve {
     /// Refuse messages that break a rule of the protocol
     #[arg(long)]
     strict: bool,
+    /// Fail every request: none, rate_limit or server_error
+    #[arg(long, value_name = "MODE")]
+    failure: Option<FailureMode>,
+    /// Wait this long before every response, such as 250ms
+    #[arg(long, value_parser = parse_duration)]
+    delay: Option<Duration>,
+    /// Answer every tool call with a tool error
+    #[arg(long)]
+    decline: bool,
+    /// Answer 429 after this many requests
+    #[arg(long, value_name = "REQUESTS")]
+    quota: Option<u64>,
     /// Log every message to standard error
     #[arg(long, short)]
     verbose: bool,
@@ -57,12 +75,15 @@ pub(crate) struct Serve {
 enum FixtureName {
     /// The tools `echo` and `sum`
     Tools,
+    /// A resource and a prompt
+    Knowledge,
 }
 
 impl FixtureName {
     fn fixture(self) -> Fixture {
         match self {
             Self::Tools => fixtures::tools(),
+            Self::Knowledge => fixtures::knowledge(),
         }
     }
 }
@@ -127,6 +148,14 @@ impl Serve {
             builder = file.configure(builder);
         }
         builder = self.fixture.iter().fold(builder, |builder, name| builder.mount(name.fixture()));
+        if self.failure.is_some() || self.delay.is_some() || self.decline || self.quota.is_some() {
+            let controls = Controls::new()
+                .with_failure(self.failure.unwrap_or_default())
+                .with_delay(self.delay.unwrap_or_default())
+                .with_outcome(if self.decline { Outcome::Decline } else { Outcome::Succeed })
+                .with_quota(self.quota);
+            builder = builder.interceptor(controls.interceptor());
+        }
         builder = self.allow_host.iter().fold(builder, |builder, name| builder.allow_host(name));
         if !self.protocol.is_empty() {
             builder = builder.revisions(self.protocol.iter().copied());

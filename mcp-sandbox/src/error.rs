@@ -1,0 +1,29 @@
+use mcp_testkit_core::{BoxError, Masker, text};
+
+/// Why an operation of the platform failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The actor may not do this, or a guard refused it.
+    #[error("{0}")]
+    Forbidden(String),
+    /// There is no such thing, or none that the actor may know of.
+    #[error("{0}")]
+    NotFound(String),
+    /// What was given cannot be used.
+    #[error("{0}")]
+    Invalid(String),
+    /// An outside server failed.
+    #[error(transparent)]
+    Client(#[from] mcp_testkit_client::Error),
+    /// The store, the host's directory or the system failed.
+    #[error("{}", Masker::new().mask(&text::causes(&**.0)))]
+    Backend(#[source] BoxError),
+}
+
+impl Error {
+    /// A failure of a [`Store`](crate::platform::Store) or a [`Directory`](crate::platform::Directory).
+    pub fn backend(cause: impl Into<BoxError>) -> Self {
+        Self::Backend(cause.into())
+    }
+}

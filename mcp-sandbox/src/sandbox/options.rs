@@ -1,0 +1,70 @@
+use std::time::Duration;
+
+use mcp_testkit_listener::Fixture;
+use serde::{Deserialize, Serialize};
+
+use super::Controls;
+use crate::fixtures;
+
+/// Which fixture a sandbox serves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Profile {
+    /// [`fixtures::tools`].
+    Tools,
+    /// [`fixtures::knowledge`].
+    Knowledge,
+}
+
+/// How a sandbox is set up. A [`Profile`] converts into its defaults.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[must_use]
+pub struct SandboxOptions {
+    profile: Profile,
+    scheme: String,
+    pub(super) controls: Controls,
+    pub(super) keep_for: Duration,
+    pub(super) keep_count: usize,
+}
+
+impl SandboxOptions {
+    /// A sandbox that behaves, and keeps 1,000 captures for seven days.
+    pub fn new(profile: Profile) -> Self {
+        Self {
+            profile,
+            scheme: fixtures::DEFAULT_SCHEME.to_owned(),
+            controls: Controls::new(),
+            keep_for: Duration::from_secs(7 * 86_400),
+            keep_count: 1_000,
+        }
+    }
+
+    /// The URI scheme of the knowledge server's resource.
+    pub fn with_scheme(self, scheme: &str) -> Self {
+        Self { scheme: scheme.to_owned(), ..self }
+    }
+
+    /// The controls to begin with.
+    pub fn with_controls(self, controls: Controls) -> Self {
+        Self { controls, ..self }
+    }
+
+    /// How long captures are kept, and how many.
+    pub fn with_retention(self, age: Duration, count: usize) -> Self {
+        Self { keep_for: age, keep_count: count, ..self }
+    }
+
+    pub(super) fn fixture(&self) -> Fixture {
+        match self.profile {
+            Profile::Tools => fixtures::tools(),
+            Profile::Knowledge => fixtures::knowledge_at(&self.scheme),
+        }
+    }
+}
+
+impl From<Profile> for SandboxOptions {
+    fn from(profile: Profile) -> Self {
+        Self::new(profile)
+    }
+}

@@ -1,0 +1,325 @@
+use std::time::{Duration, UNIX_EPOCH};
+
+use mcp_testkit_client::{Client, Error, RawMessage, Revision};
+use mcp_testkit_listener::Listener;
+use mcp_testkit_sandbox::{
+    Token,
+    gateway::{
+        Gateway, GrantRequest,
+        Permission::{self, *},
+        Teams,
+    },
+    platform::{
+        Actor,
+        AuditOutcome::{self, *},
+        Email, Platform, Role, System,
+    },
+    sandbox::{Profile, Sandbox, Sandboxes},
+};
+use serde_json::{Value, json};
+
+use crate::{DAY, enter, on_each_store, status};
+
+const ALL: [Permission; 3] = [SystemMetadata, CapturedData, FailureControls];
+
+struct World {
+    platform: Platform,
+    teams: Teams,
+    gateway: Gateway,
+    server: Listener,
+    ada: Actor,
+    sandboxes: Sandboxes,
+}
+
+impl World {
+    async fn new(platform: Platform) -> Self {
+        let (teams, ada) = (Teams::new(), Actor::new("acme", "ada"));
+        teams.set_member(&ada, Role::Administrator);
+        teams.add_project("acme", "shop");
+        let gateway = Gateway::new(platform.clone(), teams.clone());
+        Self {
+            server: gateway.listener().start().unwrap(),
+            sandboxes: Sandboxes::start(platform.clone()).await.unwrap(),
+            platform,
+            teams,
+            gateway,
+            ada,
+        }
+    }
+
+    async fn api(&self, team: &str, project: Option<&str>) -> Sandbox {
+        let sandbox = self.sandboxes.create(Profile::Tools).await.unwrap();
+        self.teams.add_sandbox(team, project, "api", &sandbox);
+        sandbox
+    }
+
+    async fn token(&self, request: GrantRequest) -> Token {
+        self.gateway.create_grant(&self.ada, request).await.unwrap().1
+    }
+
+    async fn agent(&self, request: GrantRequest) -> Client {
+        Client::builder().bearer(self.token(request).await.expose()).connect(self.server.url()).await.unwrap()
+    }
+
+    /// The latest entries, oldest first.
+    async fn audited(&self, most: usize) -> Vec<(String, AuditOutcome)> {
+        self.platform
+            .audit_log("acme", most)
+            .await
+            .unwrap()
+            .into_iter()
+            .rev()
+            .map(|entry| (entry.action, entry.outcome))
+            .collect()
+    }
+}
+
+fn request() -> GrantRequest {
+    GrantRequest::new("agent")
+}
+
+async fn ask(agent: &Client, tool: &str, arguments: Value) -> Value {
+    agent.call_tool(tool, arguments).await.unwrap().structured().unwrap().clone()
+}
+
+#[tokio::test]
+async fn only_managers_create_grants_within_the_rules() {
+    on_each_store(async |platform, _| {
+        let world = World::new(platform).await;
+        let bob = Actor::new("acme", "bob");
+        for (role, may) in [(Role::Member, false), (Role::Administrator, true), (Role::Owner, true)] {
+            world.teams.set_member(&bob, role);
+            assert_eq!(world.gateway.create_grant(&bob, request()).await.is_ok(), may);
+        }
+        let grant = world.gateway.grants(&bob).await.unwrap().remove(0);
+        assert_eq!(
+            (grant.expires, &grant.permissions, &grant.project),
+            (grant.created + DAY * 30, &[SystemMetadata].into(), &None)
+        );
+        for (days, is_valid) in [(6, false), (7, true), (90, true), (91, false)] {
+            assert_eq!(world.gateway.create_grant(&bob, request().with_days(days)).await.is_ok(), is_valid);
+        }
+        for wrong in [request().with_project("none"), request().with_permissions([])] {
+            world.gateway.create_grant(&bob, wrong).await.unwrap_err();
+        }
+        let outsider = Actor::new("other", "eve");
+        world.teams.set_member(&outsider, Role::Owner);
+        assert!(
+            world.gateway.revoke(&outsider, &grant.id).await.is_err()
+                && world.gateway.grants(&outsider).await.unwrap().is_empty()
+        );
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn only_a_grant_in_the_authorization_header_gets_in() {
+    on_each_store(async |platform, _| {
+        let world = World::new(platform).await;
+        let (token, url) = (world.token(request()).await, world.server.url());
+        let (token, sandbox_token) = (token.expose(), world.api("acme", None).await.token().unwrap());
+        let forged = format!("{}{}", sandbox_token.expose(), &token[token.rfind('_').unwrap()..]);
+        for (builder, url) in [
+            (Client::builder(), format!("{url}?access_token={token}")),
+            (Client::builder().header("Cookie", &format!("token={token}")).header("X-Api-Key", token), url.clone()),
+            (Client::builder().basic("ada", token), url.clone()),
+            (Client::builder().bearer(sandbox_token.expose()), url.clone()),
+            (Client::builder().bearer(&forged), url.clone()),
+        ] {
+            assert_eq!(status(builder.connect(url).await), 401);
+        }
+        for &revision in Revision::ALL {
+            let agent = Client::builder().bearer(token).revision(revision).connect(&url).await.unwrap();
+            assert_eq!(
+                (ask(&agent, "list_systems", json!({})).await["apis"].as_array().unwrap().len(), agent.session_id()),
+                (1, None)
+            );
+            assert!(matches!(agent.list_resources().await, Err(Error::Rpc(error)) if error.code() == -32601));
+        }
+        let agent = Client::builder().bearer(token).connect(&url).await.unwrap();
+        assert!(matches!(agent.subscribe([]).await, Err(Error::Rpc(error)) if error.code() == -32601));
+        assert_eq!(status(Client::builder().bearer(token).connect(world.server.sse_url()).await), 404);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_grant_lists_and_calls_only_its_own_tools() {
+    on_each_store(async |platform, _| {
+        let world = World::new(platform).await;
+        for (permission, tools, other) in [
+            (SystemMetadata, &["list_systems"][..], "set_api_failure"),
+            (CapturedData, &["list_api_calls", "read_api_call", "list_messages"], "list_systems"),
+            (FailureControls, &["set_api_failure"], "read_api_call"),
+        ] {
+            let agent = world.agent(request().with_permissions([permission])).await;
+            assert_eq!(agent.list_tools().await.unwrap().iter().map(|tool| tool.name()).collect::<Vec<_>>(), tools);
+            assert_eq!(
+                agent.call_tool(other, ()).await.unwrap_err().to_string(),
+                agent.call_tool("secret-name", ()).await.unwrap_err().to_string()
+            );
+            assert_eq!(world.audited(2).await, [(other.to_owned(), Refused), ("unknown_tool".to_owned(), Refused)]);
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_project_grant_cannot_tell_other_systems_from_none() {
+    on_each_store(async |platform, _| {
+        let world = World::new(platform).await;
+        let own = world.api("acme", Some("shop")).await;
+        let hidden = [world.api("acme", None).await, world.api("acme", Some("hr")).await, world.api("other", Some("shop")).await];
+        world.teams.add_inbox("acme", System::new("hr-mail", "HR", Some("hr"), "hr@example.com"));
+        let agent = world.agent(request().with_project("shop").with_permissions(ALL)).await;
+
+        let systems = json!({ "apis": [{ "id": own.id(), "name": "api", "project": "shop", "address": own.url() }], "inboxes": [], "more": false });
+        assert_eq!(ask(&agent, "list_systems", json!({})).await, systems);
+        for tool in ["list_api_calls", "read_api_call", "set_api_failure", "list_messages"] {
+            let refusal = async |id: &str| agent.call_tool(tool, json!({ "api_id": id, "inbox_id": id, "call_id": "1", "failure": "rate_limit" })).await.unwrap_err().to_string();
+            for id in hidden.iter().map(Sandbox::id).chain(["hr-mail"]) {
+                assert_eq!(refusal(id).await, refusal("nothing").await);
+            }
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_agent_breaks_a_sandbox_and_reads_what_it_captured() {
+    on_each_store(async |platform, _| {
+        let world = World::new(platform).await;
+        let (api, agent) = (world.api("acme", None).await, world.agent(request().with_permissions(ALL)).await);
+        let client = enter(&api).await;
+        let latest = async || {
+            let calls = ask(&agent, "list_api_calls", json!({ "api_id": api.id() })).await["calls"].take();
+            (
+                calls.as_array().unwrap().len(),
+                ask(&agent, "read_api_call", json!({ "api_id": api.id(), "call_id": calls[0]["id"] })).await,
+            )
+        };
+        for _ in 0..20 {
+            client.call_tool("echo", json!({ "message": "", "password": "hunter2" })).await.unwrap();
+        }
+        let (count, call) = latest().await;
+        assert!(count == 20 && call["request"].as_str().unwrap().contains(r#""password":"***""#), "{call}");
+
+        let room = 12_000 - call["response"].as_str().unwrap().len();
+        for (extra, is_cut) in [(0, false), (1, true)] {
+            client.call_tool("echo", json!({ "message": "é".repeat(room + extra) })).await.unwrap();
+            let (_, call) = latest().await;
+            assert_eq!(
+                (call["response"].as_str().unwrap().chars().count(), &call["response_truncated"]),
+                (12_000, &json!(is_cut))
+            );
+        }
+        ask(&agent, "set_api_failure", json!({ "api_id": api.id(), "failure": "rate_limit" })).await;
+        assert_eq!(status(client.ping().await), 429);
+        assert_eq!(
+            world.audited(2).await,
+            [("set_api_failure".to_owned(), Attempted), ("set_api_failure".to_owned(), Succeeded)]
+        );
+        let log = format!("{:?}", world.platform.audit_log("acme", 100).await.unwrap());
+        assert!(!log.contains("é") && !log.contains("mcpt_") && log.contains("rate_limit"), "{log}");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn lists_stop_at_50_systems_and_20_subjects() {
+    let world = World::new(Platform::new()).await;
+    let agent = world.agent(request().with_permissions(ALL)).await;
+    for number in 1..=51 {
+        world.api("acme", None).await;
+        world.teams.add_inbox("acme", System::new(&number.to_string(), "inbox", None, "a@example.com"));
+        world.teams.deliver("acme", "1", Email::new(UNIX_EPOCH, &format!("No. {number}, password: hunter2"))).unwrap();
+        let systems = ask(&agent, "list_systems", json!({})).await;
+        assert_eq!(["apis", "inboxes"].map(|kind| systems[kind].as_array().unwrap().len()), [number.min(50); 2]);
+        assert_eq!(systems["more"], number > 50);
+    }
+    let messages = ask(&agent, "list_messages", json!({ "inbox_id": "1" })).await["messages"].take();
+    assert_eq!((messages.as_array().unwrap().len(), &messages[0]["subject"]), (20, &json!("No. 51, password: ***")));
+}
+
+#[tokio::test]
+async fn each_loss_of_standing_stops_the_very_next_request() {
+    for loss in ["revoked", "expired", "project", "removed", "demoted"] {
+        on_each_store(async |platform, clock| {
+            let world = World::new(platform).await;
+            let agent = world.agent(request().with_project("shop").with_days(7)).await;
+            clock.advance(DAY * 7 - Duration::from_nanos(1));
+            agent.ping().await.unwrap();
+            match loss {
+                "revoked" => world
+                    .gateway
+                    .revoke(&world.ada, &world.gateway.grants(&world.ada).await.unwrap()[0].id)
+                    .await
+                    .unwrap(),
+                "expired" => clock.advance(Duration::from_nanos(1)),
+                "project" => world.teams.remove_project("acme", "shop"),
+                "removed" => world.teams.remove_member(&world.ada),
+                _ => world.teams.set_member(&world.ada, Role::Member),
+            }
+            assert_eq!(status(agent.call_tool("list_systems", ()).await), 401, "{loss}");
+            assert_eq!(world.audited(1).await, [("list_systems".to_owned(), Refused)]);
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn each_grant_has_120_requests_a_minute_batched_or_not() {
+    on_each_store(async |platform, clock| {
+        let world = World::new(platform).await;
+        let agent = world.agent(request()).await;
+        clock.advance(Duration::from_secs(15));
+        for _ in 1..120 {
+            agent.ping().await.unwrap();
+        }
+        assert!(matches!(agent.ping().await, Err(Error::Http(http)) if http.status() == 429 && http.retry_after() == Some(Duration::from_secs(45))));
+        world.agent(request()).await.ping().await.unwrap();
+
+        clock.advance(Duration::from_secs(45));
+        let call = |id| json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": { "name": "list_systems" } });
+        let batch = RawMessage::from(json!([call(1), call(2)])).without_header("mcp-protocol-version".parse().unwrap());
+        let replies: Vec<Value> = serde_json::from_slice(agent.send_raw(batch).await.unwrap().body()).unwrap();
+        assert_eq!((replies.len(), replies.iter().filter(|reply| reply.get("result").is_some()).count()), (2, 1));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_request_may_have_64_kb_and_refusals_are_audited() {
+    on_each_store(async |platform, _| {
+        let world = World::new(platform).await;
+        let agent = Client::builder()
+            .bearer(world.token(request()).await.expose())
+            .revision(Revision::V2025_11_25)
+            .connect(world.server.url())
+            .await
+            .unwrap();
+        let ping = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
+        for (size, expected) in [(65_536, 200), (65_537, 413)] {
+            assert_eq!(
+                agent.send_raw(ping.to_owned() + &" ".repeat(size - ping.len())).await.unwrap().status().unwrap(),
+                expected
+            );
+        }
+        agent.request("tools/call", json!({ "name": "list_systems", "arguments": 7 })).await.unwrap_err();
+        // These two are written beside the response, not before it.
+        let both = async {
+            while ![("request", Refused), ("list_systems", Refused)]
+                .map(|(action, outcome)| (action.to_owned(), outcome))
+                .iter()
+                .all({
+                    let log = world.audited(2).await;
+                    move |entry| log.contains(entry)
+                })
+            {
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(30), both).await.unwrap();
+    })
+    .await;
+}
