@@ -77,6 +77,8 @@ enum FixtureName {
     Tools,
     /// A resource and a prompt
     Knowledge,
+    /// Every kind of content, notification and question
+    Everything,
 }
 
 impl FixtureName {
@@ -84,6 +86,7 @@ impl FixtureName {
         match self {
             Self::Tools => fixtures::tools(),
             Self::Knowledge => fixtures::knowledge(),
+            Self::Everything => fixtures::everything(),
         }
     }
 }
