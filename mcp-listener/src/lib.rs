@@ -38,6 +38,8 @@ mod hooks;
 mod host;
 pub mod matchers;
 mod mock;
+#[cfg(feature = "oauth")]
+mod oauth;
 mod protocol;
 mod reply;
 mod transport;
@@ -54,5 +56,7 @@ pub use mcp_testkit_core::{
     TransportKind, journal, json::FileError, model,
 };
 pub use mock::{Fixture, Mock, Mounted, Scoped, Times, VerifyError};
+#[cfg(feature = "oauth")]
+pub use oauth::OAuthServer;
 pub use reply::{Failure, Fault, Gate, Quirk, Reply, Responder, responders};
 pub use transport::{HttpService, ResponseBody};

@@ -29,6 +29,8 @@ pub(crate) struct Config {
     pub(crate) streams: bool,
     #[cfg(feature = "schema")]
     pub(crate) check_schemas: bool,
+    #[cfg(feature = "oauth")]
+    pub(crate) is_https: bool,
     pub(crate) sse_path: String,
     pub(crate) hosts: Vec<String>,
     pub(crate) origins: Vec<String>,
@@ -62,6 +64,8 @@ impl Default for Config {
             streams: true,
             #[cfg(feature = "schema")]
             check_schemas: false,
+            #[cfg(feature = "oauth")]
+            is_https: false,
             sse_path: "/sse".to_owned(),
             hosts: Vec::new(),
             origins: Vec::new(),

@@ -74,6 +74,9 @@ impl ListenerBuilder {
         catalog(catalog: impl Catalog) => |it| it.config.catalog = Some(Arc::new(catalog));
         /// Lets in only the HTTP requests that this accepts.
         authenticator(authenticator: impl Authenticator) => |it| it.config.authenticator = Some(Arc::new(authenticator));
+        /// Protects the listener with a mock authorization server, in place of any authenticator.
+        #[cfg(feature = "oauth")]
+        oauth(server: &crate::OAuthServer) => |it| it = it.authenticator(server.clone()).interceptor(server.scope_check());
         /// Adds an observer.
         observer(observer: impl Observer) => |it| it.config.observers.push(Arc::new(observer));
         /// Adds an oddity of the server as a whole.
@@ -138,7 +141,10 @@ impl ListenerBuilder {
 
     /// An endpoint with no port, thread or check on drop. It runs on the runtime that calls it.
     pub fn endpoint(self) -> Endpoint {
-        let endpoint = Endpoint::new(self.config);
+        let config = self.config;
+        #[cfg(feature = "oauth")]
+        let config = Config { is_https: !matches!(self.security, Security::Plain), ..config };
+        let endpoint = Endpoint::new(config);
         endpoint.mount(self.fixture);
         endpoint
     }

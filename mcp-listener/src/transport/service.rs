@@ -133,6 +133,10 @@ impl Visit {
         if self.head.method == Method::OPTIONS {
             return Ok(self.plain(StatusCode::NO_CONTENT, HeaderMap::new()));
         }
+        #[cfg(feature = "oauth")]
+        if self.engine.config.authenticator.is_some() {
+            self.head.extensions.insert(crate::oauth::Layout::of(&self.engine.config, self.transport));
+        }
         if place == Place::Elsewhere {
             return Box::pin(self.elsewhere(body)).await;
         }

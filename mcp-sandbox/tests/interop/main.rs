@@ -7,6 +7,7 @@
 mod connections;
 mod everything;
 mod examples;
+mod oauth;
 mod official;
 mod peers;
 mod platform;
