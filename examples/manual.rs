@@ -11,6 +11,8 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     client: "../docs/client.md",
+    oauth_listener: "../docs/oauth-listener.md",
+    oauth: "../docs/oauth.md",
     inspector: "../docs/inspector.md",
     gateway: "../docs/gateway.md",
     sandbox: "../docs/sandbox.md",

@@ -46,6 +46,9 @@ pub enum Error {
     /// something that this client was not given.
     #[error("{0}")]
     Incompatible(String),
+    /// Credentials could not be got, as when an authorization server refuses or cannot be trusted.
+    #[error("cannot authorize: {0}")]
+    Authorization(String),
     /// What the caller gave cannot be used, such as a URL or an argument.
     #[error("{0}")]
     Usage(String),

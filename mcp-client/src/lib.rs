@@ -26,6 +26,8 @@ mod error;
 mod form;
 mod hooks;
 mod net;
+#[cfg(feature = "oauth")]
+pub mod oauth;
 mod protocol;
 pub mod steps;
 mod target;

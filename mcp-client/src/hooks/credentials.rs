@@ -41,6 +41,9 @@ pub struct Challenge {
     pub(crate) server: Url,
     pub(crate) response: HttpError,
     pub(crate) sent: Option<HeaderValue>,
+    pub(crate) attempt: usize,
+    #[cfg(feature = "oauth")]
+    pub(crate) options: crate::protocol::Options,
 }
 
 impl Challenge {
@@ -52,6 +55,11 @@ impl Challenge {
     /// The refusal, with its `WWW-Authenticate` header.
     pub fn response(&self) -> &HttpError {
         &self.response
+    }
+
+    /// How many times this request has now been refused, counted from 1.
+    pub fn attempt(&self) -> usize {
+        self.attempt
     }
 
     /// The `Authorization` that was refused. If it is not the current one, another call has

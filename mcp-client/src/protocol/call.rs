@@ -58,6 +58,7 @@ impl Connection {
             let mut sent = None;
             let attempt = async {
                 let session = self.live_session().await?;
+                session.let_the_stream_open().await;
                 let mut request = self.prepare(&session, method, params.as_ref(), options).await?;
                 sent = request.headers.get(header::AUTHORIZATION).cloned();
                 let result = self.exchange(&session, &mut request).await?;

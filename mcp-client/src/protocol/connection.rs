@@ -145,7 +145,16 @@ impl Connection {
             return Ok(false);
         }
         *renewals += 1;
-        credentials.renew(&Challenge { server: server.clone(), response: response.clone(), sent }).await
+        credentials
+            .renew(&Challenge {
+                server: server.clone(),
+                response: response.clone(),
+                sent,
+                attempt: *renewals,
+                #[cfg(feature = "oauth")]
+                options: self.options.clone(),
+            })
+            .await
     }
 
     pub(crate) async fn send(

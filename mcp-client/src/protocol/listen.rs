@@ -75,6 +75,7 @@ impl Connection {
         if self.shares_a_stream() || session.revision.is_stateless() || !self.options.listens {
             return session.listening.cancel();
         }
+        _ = session.listened_at.set(tokio::time::Instant::now());
         let connection = self.clone();
         self.spawn(async move {
             session.expired.run_until_cancelled(connection.keep_listening(&session)).await;

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use http::{HeaderMap, HeaderValue};
 use mcp_testkit_core::{
     RawJson, Revision, TransportKind,
@@ -5,6 +7,7 @@ use mcp_testkit_core::{
     model::{Capabilities, Implementation},
     wire::{headers, meta},
 };
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Connection;
@@ -22,7 +25,12 @@ pub(crate) struct Session {
     pub(crate) expired: CancellationToken,
     /// Cancelled once the stream for messages outside any call is open, or known not to exist.
     pub(crate) listening: CancellationToken,
+    /// When that stream was asked for.
+    pub(crate) listened_at: std::sync::OnceLock<Instant>,
 }
+
+/// How long a new session's calls wait for its optional stream, which may never be answered.
+const STREAM_HEAD_START: Duration = Duration::from_millis(250);
 
 impl Session {
     /// Before anything is known of the server.
@@ -53,6 +61,7 @@ impl Session {
             instructions: None,
             expired: CancellationToken::new(),
             listening: CancellationToken::new(),
+            listened_at: Default::default(),
         }
     }
 
@@ -69,6 +78,13 @@ impl Session {
         self.capabilities =
             result.get("capabilities").and_then(|capabilities| capabilities.decode().ok()).unwrap_or_default();
         self.instructions = result.get("instructions").and_then(|text| text.decode().ok());
+    }
+
+    /// Many servers put a call's questions on the optional stream, and drop them if it is not open.
+    pub(crate) async fn let_the_stream_open(&self) {
+        if let Some(&asked) = self.listened_at.get().filter(|_| !self.listening.is_cancelled()) {
+            _ = Box::pin(tokio::time::timeout_at(asked + STREAM_HEAD_START, self.listening.cancelled())).await;
+        }
     }
 
     pub(crate) fn id(&self) -> Option<&HeaderValue> {

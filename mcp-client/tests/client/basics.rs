@@ -246,3 +246,12 @@ async fn the_journal_has_both_directions_with_status_and_headers() {
         assert!(response.elapsed() > exchange.request().elapsed());
     }
 }
+
+#[tokio::test]
+async fn the_first_call_does_not_overtake_the_optional_stream() {
+    let server = Listener::builder().revisions([Revision::LATEST_HANDSHAKE]).start().unwrap();
+    Client::connect(server.url()).await.unwrap().ping().await.unwrap();
+    let entries = server.journal().entries();
+    let stream = entries.iter().position(|entry| entry.header("accept") == Some("text/event-stream"));
+    assert!(stream.unwrap() < entries.iter().position(|entry| entry.text().contains("ping")).unwrap());
+}

@@ -2,6 +2,8 @@
 
 mod actions;
 mod basics;
+#[cfg(feature = "oauth")]
+mod oauth;
 mod server_lists;
 mod steps;
 mod support;

@@ -2,5 +2,6 @@
 
 mod bridge;
 mod call;
+mod oauth;
 mod serve;
 mod support;

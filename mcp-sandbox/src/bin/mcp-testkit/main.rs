@@ -4,6 +4,7 @@ mod bridge;
 mod call;
 mod outcome;
 mod serve;
+mod sign_in;
 mod target;
 
 use std::process::ExitCode;

@@ -40,6 +40,8 @@ pub(crate) struct TargetFlags {
     pub(crate) strict: bool,
     #[command(flatten)]
     http: HttpFlags,
+    #[command(flatten)]
+    oauth: crate::sign_in::OAuthFlags,
 }
 
 #[derive(Args)]
@@ -86,6 +88,7 @@ impl HttpFlags {
 impl TargetFlags {
     pub(crate) fn builder(&self) -> Result<ClientBuilder, Failure> {
         let mut builder = self.http.builder()?.timeout(self.timeout).connect_timeout(self.timeout);
+        builder = self.oauth.credentials()?.into_iter().fold(builder, ClientBuilder::credentials);
         builder = self.transport.0.into_iter().fold(builder, ClientBuilder::transport);
         builder = self.protocol.0.into_iter().fold(builder, ClientBuilder::revision);
         builder = self.base_url.as_deref().into_iter().fold(builder, ClientBuilder::base_url);
