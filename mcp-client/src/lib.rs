@@ -25,6 +25,8 @@ mod client;
 mod error;
 mod form;
 mod hooks;
+#[cfg(feature = "load")]
+pub mod load;
 mod net;
 #[cfg(feature = "oauth")]
 pub mod oauth;

@@ -17,6 +17,7 @@
 mod builtin;
 mod context;
 mod parameters;
+mod path;
 mod registry;
 mod sample;
 
@@ -24,6 +25,9 @@ use async_trait::async_trait;
 
 pub use context::Context;
 pub use parameters::{Parameter, Values};
+#[cfg(feature = "load")]
+pub(crate) use path::personalize;
+pub use path::{Path, PathStep};
 pub use registry::Actions;
 pub use sample::Sample;
 

@@ -46,7 +46,9 @@ impl Operation {
             ResourceTemplate::METHOD => whole(client.list_resource_templates().await?),
             Prompt::METHOD => whole(client.list_prompts().await?),
             "ping" => client.ping().await.map(|()| RawJson::EMPTY_OBJECT),
-            "tools/call" => Ok(client.call_tool_raw(&self.name, self.tool_arguments(client).await?).await?.1),
+            "tools/call" => {
+                Ok(client.call_tool_raw(&self.name, self.arguments.resolve(client, &self.name).await?).await?.1)
+            }
             "prompts/get" => {
                 client
                     .request("prompts/get", named("name").raw("arguments", &self.arguments.for_prompt()).finish())
@@ -56,17 +58,19 @@ impl Operation {
             method => client.request(method, self.arguments.to_json()).await,
         }
     }
+}
 
-    async fn tool_arguments(&self, client: &Client) -> Result<RawJson, Error> {
-        let tool = match self.arguments.depend_on_a_schema() {
+impl Arguments {
+    /// The arguments for the tool `name`, whose schema is fetched if it matters.
+    pub(crate) async fn resolve(&self, client: &Client, name: &str) -> Result<RawJson, Error> {
+        let tool = match self.depend_on_a_schema() {
             // A server that will not list its tools may still run them.
-            true => client
-                .tool(&self.name)
-                .await
-                .or_else(|error| if error.is_from_server() { Ok(None) } else { Err(error) })?,
+            true => {
+                client.tool(name).await.or_else(|error| if error.is_from_server() { Ok(None) } else { Err(error) })?
+            }
             false => None,
         };
-        Ok(tool.map_or_else(|| self.arguments.to_json(), |tool| self.arguments.for_tool(&tool)))
+        Ok(tool.map_or_else(|| self.to_json(), |tool| self.for_tool(&tool)))
     }
 }
 

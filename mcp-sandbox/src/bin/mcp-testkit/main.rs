@@ -2,6 +2,7 @@
 
 mod bridge;
 mod call;
+mod load;
 mod outcome;
 mod serve;
 mod sign_in;
@@ -21,6 +22,8 @@ enum Cli {
     Call(call::Call),
     /// Serves fixtures and mocks, for testing a client
     Serve(serve::Serve),
+    /// Load-tests a tool, or a path of actions
+    Load(load::LoadTest),
     /// Puts stdio in front of a listener, for clients that spawn their servers
     Bridge(bridge::Bridge),
 }
@@ -35,6 +38,7 @@ fn main() -> ExitCode {
         match cli {
             Cli::Call(call) => outcome::unless_interrupted(call.run()).await,
             Cli::Serve(serve) => serve.run().await,
+            Cli::Load(load) => load.run().await,
             Cli::Bridge(bridge) => outcome::unless_interrupted(bridge.run()).await,
         }
     });

@@ -1,0 +1,34 @@
+//! Load testing: virtual users, each with a client of its own, on any transport.
+//!
+//! ```
+//! use mcp_testkit_client::load::{Load, User, Workload};
+//! use serde_json::json;
+//! # use mcp_testkit_listener::{Listener, Mock};
+//!
+//! # #[tokio::main] async fn main() {
+//! # let server = Listener::builder().mount(Mock::tool("echo")).start().unwrap();
+//! let workload = Workload::closure(server.url(), |user: User| async move {
+//!     user.call_tool("echo", json!({ "message": format!("user {}", user.number()) })).await.map(drop)
+//! });
+//! let report = Load::new(workload).users(4).iterations(25).threshold("errors<1%".parse().unwrap()).run().await;
+//! report.assert_passed();
+//! assert_eq!(report.calls, 100);
+//! # }
+//! ```
+
+mod collector;
+mod crew;
+mod html;
+#[cfg(feature = "locust")]
+pub mod locust;
+mod measurement;
+mod report;
+mod run;
+mod threshold;
+mod workload;
+
+pub use measurement::{Measurement, Outcome, Phase, Reporter};
+pub use report::{Latency, Moment, Report, Row, Verdict};
+pub use run::{Load, Running};
+pub use threshold::Threshold;
+pub use workload::{User, Workload};
