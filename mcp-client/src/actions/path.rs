@@ -2,7 +2,8 @@ use std::{borrow::Cow, fmt, sync::Arc};
 
 use mcp_testkit_core::json::{FileError, Node};
 
-use super::{Actions, Context, Sample};
+use super::{Actions, Context, Sample, Values};
+use crate::Error;
 
 /// What a virtual user does: a setup, steps to repeat, and a teardown. The same path runs as a
 /// functional test and under load.
@@ -36,18 +37,28 @@ pub struct PathStep {
     #[cfg_attr(not(feature = "load"), allow(dead_code, reason = "only a load report names tools"))]
     pub(crate) tool: Option<Arc<str>>,
     values: Vec<(String, String)>,
+    /// Its file and line, if it was read from one.
+    place: Option<String>,
 }
 
 impl PathStep {
     /// Runs the action of this name.
     pub fn new(action: &str) -> Self {
-        Self { action: action.to_owned(), label: action.into(), tool: None, values: Vec::new() }
+        Self {
+            action: action.trim().to_owned(),
+            label: action.trim().into(),
+            tool: None,
+            values: Vec::new(),
+            place: None,
+        }
     }
 
     /// Gives a parameter a value; repeat it for a repeatable one.
     pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {
         let value = value.into();
-        self.tool = (name == "tool").then(|| value.as_str().into()).or(self.tool);
+        if name.trim().eq_ignore_ascii_case("tool") {
+            self.tool = Some(value.trim().into());
+        }
         self.values.push((name.to_owned(), value));
         self
     }
@@ -58,14 +69,14 @@ impl PathStep {
     }
 
     fn read(node: &Node) -> Result<Self, FileError> {
-        let mut step = Self::new(node.require("action")?.text()?);
+        let mut step = Self { place: Some(node.location()), ..Self::new(node.require("action")?.text()?) };
         for (key, value) in node.members()? {
             match key {
                 "action" => {}
                 "label" => step = step.labelled(value.text()?),
                 _ => {
                     step = node.each(key).iter().fold(step, |step, value| {
-                        step.with(key, value.as_str().map_or_else(|| value.to_raw().to_string(), str::to_owned))
+                        step.with(key, value.as_str().map_or_else(|| value.to_raw().as_str().to_owned(), str::to_owned))
                     })
                 }
             }
@@ -131,6 +142,29 @@ impl Path {
         self
     }
 
+    /// Checks, without running anything, that each action exists and takes the values given to it.
+    pub fn check(&self) -> Result<(), Error> {
+        for step in self.setup.iter().chain(&self.steps).chain(&self.teardown) {
+            let wrong = |problem: &dyn fmt::Display| {
+                Error::usage(format_args!("{}: {problem}", step.place.as_deref().unwrap_or(&step.label)))
+            };
+            let Some(action) = self.actions.iter().find(|action| action.name().eq_ignore_ascii_case(&step.action))
+            else {
+                return Err(wrong(&format_args!(
+                    "There is no action {:?}. Use one of {:?}.",
+                    step.action, self.actions
+                )));
+            };
+            Values::check(action.name(), &action.parameters(), step.values.clone()).map_err(|error| wrong(&error))?;
+        }
+        Ok(())
+    }
+
+    #[cfg(feature = "load")]
+    pub(crate) fn connects_in_steps(&self) -> bool {
+        self.steps.iter().any(|step| step.action.eq_ignore_ascii_case("MCP_CONNECT"))
+    }
+
     /// Runs it as a functional test: one user, one iteration.
     pub async fn run_once(&self, context: &mut Context) -> Vec<Sample> {
         let mut samples: Vec<Sample> = Vec::new();
@@ -147,11 +181,9 @@ impl Path {
     }
 
     pub(crate) async fn run_step(&self, step: &PathStep, context: &mut Context, user: usize, iteration: u64) -> Sample {
-        let values: Vec<_> = step
-            .values
-            .iter()
-            .map(|(name, value)| (name.clone(), personalize(value, user, iteration).into_owned()))
-            .collect();
+        let values =
+            step.values.iter().map(|(name, value)| (name.clone(), personalize(value, user, iteration).into_owned()));
+        let values: Vec<_> = values.collect();
         self.actions.run(&step.action, context, values).await
     }
 }

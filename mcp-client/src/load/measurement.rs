@@ -1,19 +1,32 @@
 use std::{sync::Arc, time::Duration};
 
 use serde::Serialize;
+use tokio::time::Instant;
 
-/// Receives each measurement as it comes, on the user's own task. A closure is a reporter.
+/// Past these, further steps and error messages are counted together as [`OTHERS`].
+pub(super) const MOST_ROWS: usize = 100;
+pub(super) const MOST_MESSAGES: usize = 50;
+pub(super) const OTHERS: &str = "(others)";
+
+/// Receives each measurement as it comes. It runs on the user's own task, so it should be quick.
+/// A closure is a reporter.
 ///
 /// ```
-/// use mcp_testkit_client::load::{Measurement, Reporter};
+/// use std::time::Duration;
+/// use mcp_testkit_client::{actions::Path, load::{Load, Measurement, Reporter}};
 ///
-/// struct Csv;
+/// struct SlowLog(Duration);
 ///
-/// impl Reporter for Csv {
+/// impl Reporter for SlowLog {
 ///     fn report(&self, measurement: &Measurement<'_>) {
-///         println!("{:?},{}", measurement.step, measurement.duration.as_micros());
+///         if measurement.duration > self.0 {
+///             eprintln!("user {}: {} took {:?}", measurement.user, measurement.step, measurement.duration);
+///         }
 ///     }
 /// }
+///
+/// # let path = Path::new();
+/// let load = Load::new(path).reporter(SlowLog(Duration::from_secs(1)));
 /// ```
 pub trait Reporter: Send + Sync + 'static {
     /// Takes one measurement.
@@ -39,6 +52,8 @@ impl Reporter for Reporters {
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Measurement<'a> {
+    /// Which user, counted from 0.
+    pub user: usize,
     /// When in the user's life.
     pub phase: Phase,
     /// The step's label.
@@ -54,6 +69,7 @@ pub struct Measurement<'a> {
     pub bytes: usize,
     /// For a failure, the start of its message, masked.
     pub error: Option<&'a str>,
+    pub(super) ended: Instant,
 }
 
 /// A part of a user's life.

@@ -16,19 +16,25 @@
 //! # }
 //! ```
 
+mod chart;
 mod collector;
 mod crew;
 mod html;
+mod life;
 #[cfg(feature = "locust")]
 pub mod locust;
 mod measurement;
+mod pace;
 mod report;
 mod run;
+mod tally;
 mod threshold;
+mod user;
 mod workload;
 
 pub use measurement::{Measurement, Outcome, Phase, Reporter};
 pub use report::{Latency, Moment, Report, Row, Verdict};
 pub use run::{Load, Running};
 pub use threshold::Threshold;
-pub use workload::{User, Workload};
+pub use user::User;
+pub use workload::Workload;

@@ -15,11 +15,14 @@ pub struct Report {
     pub calls: u64,
     /// The steps that failed, in any phase.
     pub errors: u64,
-    /// `calls` over `seconds`.
+    /// `calls` over the time in which users iterated, which leaves out the first setup and the
+    /// last teardown.
     pub calls_per_second: f64,
     /// At a fixed arrival rate, the starts that found no user.
     pub dropped_starts: u64,
-    /// The users that an interruption cut short.
+    /// Whether it was ended early.
+    pub interrupted: bool,
+    /// The users that an interruption cut short. Their last steps are not counted.
     pub interrupted_users: usize,
     /// The steps of all iterations together.
     pub total: Row,
@@ -51,7 +54,7 @@ pub struct Row {
     pub tool_errors: u64,
     /// How often it could not be completed.
     pub transport_errors: u64,
-    /// `calls` over the run's length.
+    /// `calls` over the time in which users iterated; for setup and teardown, over the whole run.
     pub calls_per_second: f64,
     /// The size of all responses.
     pub bytes: u64,
@@ -98,6 +101,18 @@ pub struct Verdict {
     pub actual: Option<f64>,
     /// Whether it holds. One with nothing measured does not.
     pub passed: bool,
+    #[serde(skip)]
+    pub(super) unit: &'static str,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} ", if self.passed { "passed" } else { "FAILED" }, printable(&self.threshold))?;
+        match self.actual {
+            Some(actual) => write!(f, "(it was {}{})", (actual * 1e3).round() / 1e3, self.unit),
+            None => f.write_str("(nothing was measured)"),
+        }
+    }
 }
 
 impl Row {
@@ -128,58 +143,67 @@ impl Report {
     }
 
     pub(super) fn headline(&self) -> String {
-        format!(
-            "{} calls in {:.1} s, {:.0} a second; {} errors, {} dropped starts",
-            self.calls, self.seconds, self.calls_per_second, self.errors, self.dropped_starts
-        )
+        let Self { calls, seconds, calls_per_second, errors, .. } = self;
+        let mut line = format!("{calls} calls in {seconds:.1} s, {calls_per_second:.1} a second; {errors} errors");
+        if self.dropped_starts > 0 {
+            line += &format!("; {} dropped starts", self.dropped_starts);
+        }
+        if self.interrupted {
+            line += &format!("; interrupted, with {} users cut short", self.interrupted_users);
+        }
+        line
     }
 
     /// The table's cells, its header first.
     pub(super) fn cells(&self) -> Vec<Vec<String>> {
         let header =
-            ["step", "calls", "per second", "tool errors", "transport errors", "p50 ms", "p95 ms", "p99 ms", "max ms"]
-                .map(str::to_owned)
-                .into();
-        let cells = |row: &Row| {
-            let name =
-                printable(format!("{} {}", row.step, row.tool.as_deref().unwrap_or_default()).trim_end()).into_owned();
-            let counts = [
-                name,
-                row.calls.to_string(),
-                format!("{:.1}", row.calls_per_second),
-                row.tool_errors.to_string(),
-                row.transport_errors.to_string(),
-            ];
-            let times = row.latency.map_or(["-"; 4].map(str::to_owned), |it| {
+            ["step", "calls", "per second", "tool errors", "transport errors", "p50 ms", "p95 ms", "p99 ms", "max ms"];
+        let line = |counts: [String; 5], latency: Option<Latency>| {
+            let times = latency.map_or(["-"; 4].map(str::to_owned), |it| {
                 [it.p50_ms, it.p95_ms, it.p99_ms, it.max_ms].map(|ms| format!("{ms:.2}"))
             });
             counts.into_iter().chain(times).collect()
         };
-        [header].into_iter().chain(self.steps.iter().chain([&self.total]).map(cells)).collect()
+        let counts = |row: &Row| {
+            let name = format!("{} {}", row.step, row.tool.as_deref().unwrap_or_default());
+            let rate = if row.phase == Phase::Iteration { format!("{:.1}", row.calls_per_second) } else { "-".into() };
+            let name = printable(name.trim_end()).into_owned();
+            [name, row.calls.to_string(), rate, row.tool_errors.to_string(), row.transport_errors.to_string()]
+        };
+        let mut cells = vec![header.map(str::to_owned).into()];
+        for row in &self.steps {
+            cells.push(line(counts(row), row.latency));
+            if row.errors() > 0 {
+                let counts = ["  of these, failed", &row.errors().to_string(), "", "", ""].map(str::to_owned);
+                cells.push(line(counts, row.failure_latency));
+            }
+        }
+        cells.push(line(counts(&self.total), self.total.latency));
+        cells
     }
 
-    /// The errors and verdicts, a line each.
-    pub(super) fn remarks(&self) -> Vec<String> {
-        let errors = self.error_messages.iter().map(|(message, count)| format!("{count} × {message}"));
-        let verdicts = self.thresholds.iter().map(|verdict| {
-            let actual = verdict.actual.map_or("nothing was measured".to_owned(), |actual| format!("{actual:.2}"));
-            format!("{}: {} ({actual})", if verdict.passed { "passed" } else { "FAILED" }, verdict.threshold)
-        });
-        errors.chain(verdicts).map(|line| printable(&line).into_owned()).collect()
+    /// The errors, the commonest first.
+    pub(super) fn error_lines(&self) -> impl Iterator<Item = String> {
+        let mut errors: Vec<_> = self.error_messages.iter().collect();
+        errors.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+        errors.into_iter().map(|(message, count)| format!("{count} × {}", printable(message)))
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cells = self.cells();
+        let width = |column: usize| cells.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        // A wider one would make `write!` panic.
+        let widths: Vec<_> = (0..cells[0].len()).map(|column| width(column).min(u16::MAX.into())).collect();
         for row in &cells {
-            for (column, cell) in row.iter().enumerate() {
-                let width = cells.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+            for (column, (cell, &width)) in row.iter().zip(&widths).enumerate() {
                 if column == 0 { write!(f, "{cell:<width$}") } else { write!(f, "  {cell:>width$}") }?;
             }
             writeln!(f)?;
         }
         write!(f, "\n{}", self.headline())?;
-        self.remarks().iter().try_for_each(|line| write!(f, "\n{line}"))
+        self.error_lines().try_for_each(|line| write!(f, "\n{line}"))?;
+        self.thresholds.iter().try_for_each(|verdict| write!(f, "\n{verdict}"))
     }
 }

@@ -3,15 +3,16 @@ use std::{fmt, sync::Arc, time::Duration};
 use tokio::{
     sync::mpsc,
     task::JoinHandle,
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     Report, Reporter, Threshold, Workload,
     collector::Collector,
-    crew::{Crew, Pace},
+    crew::{Crew, pass_on_panic},
     measurement::Reporters,
+    pace::{Pace, Schedule},
 };
 
 /// How long iterations in flight get after [`Running::interrupt`].
@@ -53,7 +54,8 @@ impl Load {
         Self { users, ..self }
     }
 
-    /// Spreads the users' starts evenly over this time, which is part of the duration.
+    /// Spreads the users' starts evenly over this time. It is part of the duration, but comes before
+    /// it at a fixed arrival rate.
     pub fn ramp_up(self, ramp_up: Duration) -> Self {
         Self { ramp_up, ..self }
     }
@@ -74,8 +76,8 @@ impl Load {
     }
 
     /// Starts this many iterations a second, from when all users are set up, however slow the
-    /// server is. A start waits for a free user, and that counts as latency; when as many wait as
-    /// there are users, or as 10 ms bring, further ones are dropped.
+    /// server is. A start waits for a free user, and that counts as latency; after a second of
+    /// waiting it is dropped.
     ///
     /// # Panics
     ///
@@ -102,6 +104,10 @@ impl Load {
     }
 
     /// Runs it to its end.
+    ///
+    /// # Panics
+    ///
+    /// If an action or a reporter does.
     pub async fn run(self) -> Report {
         self.start().finish().await
     }
@@ -116,59 +122,37 @@ impl Load {
     }
 
     async fn conduct(self, collector: Arc<Collector>, interruption: CancellationToken) {
-        let (starts, due) =
-            mpsc::channel(self.users.max((self.rate.unwrap_or(0.0) / 100.0) as usize).clamp(1, 1 << 24));
-        let due = Arc::new(tokio::sync::Mutex::new(due));
-        let pace = if self.rate.is_some() {
-            Pace::Arrivals(due.clone())
-        } else {
-            Pace::Own { think_time: self.think_time, iterations: self.iterations }
-        };
-        let mut crew = Crew::new(self.workload.clone(), self.reporters.clone(), pace, 0);
         let duration =
             self.duration.unwrap_or(if self.iterations.is_some() { Duration::MAX } else { Duration::from_secs(10) });
+        let schedule = self.rate.map(|rate| Arc::new(Schedule::new(rate, duration, self.iterations)));
+        let own = Pace::Own { think_time: self.think_time, iterations: self.iterations };
+        let mut crew = Crew::new(self.workload, self.reporters, schedule.clone().map_or(own, Pace::Arrivals), 0);
+        crew.activity = collector.activity.clone();
+        // A schedule ends by itself, so that each of its starts is either run or dropped.
+        let duration = if schedule.is_some() { Duration::MAX } else { duration };
         let work = async {
             let (began, (until_ready, mut all_ready)) = (Instant::now(), mpsc::channel::<()>(1));
             for number in 0..self.users {
-                if !self.ramp_up.is_zero() {
-                    sleep(self.ramp_up.mul_f64(number as f64 / self.users as f64).saturating_sub(began.elapsed()))
-                        .await;
+                let wait = self.ramp_up.mul_f64(number as f64 / self.users as f64).saturating_sub(began.elapsed());
+                if !wait.is_zero() {
+                    sleep(wait).await;
                 }
                 crew.add(until_ready.clone());
             }
             drop(until_ready);
-            if let Some(rate) = self.rate {
+            if let Some(schedule) = schedule {
                 all_ready.recv().await;
-                tokio::select! {
-                    () = schedule(rate, self.iterations.unwrap_or(u64::MAX), starts, &collector) => {}
-                    () = crew.finished() => {}
-                }
+                schedule.open();
             }
             crew.finished().await;
         };
-        _ = interruption.run_until_cancelled(tokio::time::timeout(duration, work)).await;
+        _ = interruption.run_until_cancelled(timeout(duration, work)).await;
         crew.resize(0);
-        if interruption.run_until_cancelled(crew.finished()).await.is_none() {
-            _ = tokio::time::timeout(LAST_MOMENT, crew.finished()).await;
+        let is_interrupted = interruption.run_until_cancelled(crew.finished()).await.is_none();
+        if is_interrupted {
+            _ = timeout(LAST_MOMENT, crew.finished()).await;
         }
-        let interrupted = crew.abort().await;
-        collector.drop_starts(due.lock().await.len() as u64);
-        collector.end(interrupted);
-    }
-}
-
-async fn schedule(rate: f64, most: u64, starts: mpsc::Sender<Instant>, collector: &Collector) {
-    let began = Instant::now();
-    for number in 0..most {
-        let due = began + Duration::from_secs_f64(number as f64 / rate);
-        sleep_until(due).await;
-        // When this task is late, the users first get their turn at what is waiting.
-        if starts.capacity() == 0 {
-            tokio::task::yield_now().await;
-        }
-        if starts.try_send(due).is_err() {
-            collector.drop_starts(1);
-        }
+        collector.end(is_interrupted, crew.abort().await);
     }
 }
 
@@ -198,10 +182,15 @@ impl Running {
     }
 
     /// Waits for the end. Dropping the future loses nothing.
+    ///
+    /// # Panics
+    ///
+    /// If an action or a reporter did.
     pub async fn finish(&mut self) -> Report {
         if let Some(task) = &mut self.task {
-            _ = task.await;
+            let ended = task.await;
             self.task = None;
+            pass_on_panic(ended);
         }
         self.snapshot()
     }

@@ -9,7 +9,8 @@ use crate::Error;
 /// `rate>=500` or `dropped<1`.
 ///
 /// The latencies are `mean`, `p50`, `p90`, `p95`, `p99` and `max`, of the successes. A step's label
-/// or a tool's name before a colon narrows it, as in `search:p99<1s` or `connect:max<2s`.
+/// or a tool's name before a colon narrows it, as in `search:p99<1s` or `connect:max<2s`; it must
+/// then hold for each row of that name.
 #[derive(Debug, Clone)]
 pub struct Threshold {
     written: String,
@@ -64,6 +65,9 @@ impl FromStr for Threshold {
             Metric::ErrorPercent => bound.trim_end_matches('%').trim().parse().map_err(|_| wrong())?,
             _ => bound.parse().map_err(|_| wrong())?,
         };
+        if !f64::is_finite(bound) || bound < 0.0 {
+            return Err(wrong());
+        }
         Ok(Self { written: written.trim().to_owned(), scope, metric, holds, bound })
     }
 }
@@ -80,7 +84,13 @@ impl Threshold {
         };
         let holds = |actual: &Option<f64>| actual.is_some_and(|actual| (self.holds)(&actual, &self.bound));
         let actual = actuals.iter().find(|actual| !holds(actual)).or(actuals.first()).copied().flatten();
-        Verdict { threshold: self.written.clone(), actual, passed: holds(&actual) }
+        let unit = match self.metric {
+            Metric::Latency(_) => " ms",
+            Metric::ErrorPercent => "%",
+            Metric::Rate => " a second",
+            Metric::Errors | Metric::Dropped => "",
+        };
+        Verdict { threshold: self.written.clone(), actual, passed: holds(&actual), unit }
     }
 
     fn value(&self, report: &Report, row: &Row, errors: u64) -> Option<f64> {

@@ -2,6 +2,7 @@
 
 mod bridge;
 mod call;
+mod load;
 mod oauth;
 mod serve;
 mod support;

@@ -63,11 +63,13 @@ impl Served {
 
     #[cfg(unix)]
     pub(crate) async fn interrupt(self) -> Ran {
-        Command::new("sh")
-            .args(["-c", "kill -INT \"$0\"", &self.child.id().unwrap().to_string()])
-            .status()
-            .await
-            .unwrap();
-        self.child.wait_with_output().await.unwrap().into()
+        interrupt(self.child).await
     }
+}
+
+/// Sends Ctrl-C's signal, and waits for the end.
+#[cfg(unix)]
+pub(crate) async fn interrupt(child: Child) -> Ran {
+    Command::new("sh").args(["-c", "kill -INT \"$0\"", &child.id().unwrap().to_string()]).status().await.unwrap();
+    child.wait_with_output().await.unwrap().into()
 }

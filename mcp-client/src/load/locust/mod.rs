@@ -4,20 +4,17 @@ mod stats;
 
 use std::{
     collections::BTreeMap,
+    hash::{BuildHasher, RandomState},
+    pin::pin,
     sync::Arc,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use serde::{Deserialize, Serialize, de::IgnoredAny};
-
 use tokio::time::{Instant, timeout};
 use zeromq::{DealerSocket, Socket, SocketOptions, SocketRecv, SocketSend};
 
-use super::{
-    Workload,
-    crew::{Crew, Pace},
-    measurement::Reporters,
-};
+use super::{Workload, crew::Crew, measurement::Reporters, pace::Pace};
 use crate::Error;
 
 /// After `quit`, the master waits only half a second for our last report.
@@ -70,33 +67,49 @@ impl Worker {
     /// Works for the master at `host:port` until it says to quit. If the master vanishes, the users
     /// are dropped and this fails.
     pub async fn run(self, master: &str) -> Result<(), Error> {
+        self.run_until(master, std::future::pending()).await
+    }
+
+    /// Like [`run`](Self::run), but when `stop` ends, it sends its last figures and takes its leave.
+    pub async fn run_until(self, master: &str, stop: impl Future<Output = ()>) -> Result<(), Error> {
+        let address = master.trim().trim_start_matches("tcp://");
+        let endpoint = format!("tcp://{address}");
+        if endpoint.parse::<zeromq::Endpoint>().is_err() {
+            return Err(Error::usage(format_args!("write the Locust master as HOST:PORT, not {master:?}")));
+        }
         let nanoseconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
-        let id = format!("mcp-testkit_{}_{nanoseconds:x}", std::process::id());
+        // The clock alone can give two workers of one process the same name.
+        let id = format!("mcp-testkit_{:016x}", RandomState::new().hash_one((std::process::id(), nanoseconds)));
         let unreachable = |error| Error::transport(format_args!("cannot reach the Locust master at {master}"), error);
         let mut options = SocketOptions::default();
         options.peer_identity(id.clone().into_bytes().try_into().map_err(unreachable)?).connect_timeout(self.patience);
         let mut socket = DealerSocket::with_options(options);
-        socket.connect(&format!("tcp://{}", master.trim().trim_start_matches("tcp://"))).await.map_err(unreachable)?;
+        let mut stop = pin!(stop);
+        tokio::select! {
+            connected = socket.connect(&endpoint) => connected.map_err(unreachable)?,
+            () = &mut stop => return Ok(()),
+        }
         let mut shift = Shift { socket, id, stats: Arc::default(), classes: BTreeMap::new(), crew: None };
-        self.work(&mut shift).await.map_err(|cause| {
+        self.work(&mut shift, stop).await.map_err(|cause| {
             Error::transport(format_args!("the Locust master at {master} has vanished, so this worker stops"), cause)
         })
     }
 
-    async fn work(&self, shift: &mut Shift) -> Result<(), crate::BoxError> {
+    async fn work(&self, shift: &mut Shift, stop: impl Future<Output = ()>) -> Result<(), crate::BoxError> {
+        let mut stop = pin!(stop);
         shift.send("client_ready", -1).await?;
         let (mut beat, mut heard, mut index) = (tokio::time::interval(Duration::from_secs(1)), Instant::now(), 0);
         beat.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             let frame = tokio::select! {
                 biased;
+                () = &mut stop => return shift.leave().await,
                 message = shift.socket.recv() => message?.into_vec().pop().unwrap_or_default(),
                 _ = beat.tick() => {
                     if heard.elapsed() > self.patience {
                         return Err(format!("it has been silent for {:?}", self.patience).into());
                     }
-                    let state = if shift.crew.is_some() { "running" } else { "ready" };
-                    shift.send("heartbeat", Heartbeat { state, current_cpu_usage: 0 }).await?;
+                    shift.beat().await?;
                     shift.report().await?;
                     continue;
                 }
@@ -127,15 +140,15 @@ impl Worker {
                     shift.send("spawning_complete", shift.census()).await?;
                 }
                 "stop" => {
+                    // Three seconds without a heartbeat, and the master gives a worker up.
+                    shift.beat().await?;
                     shift.dismiss(STOP_GRACE).await?;
                     shift.send("client_stopped", ()).await?;
                     shift.send("client_ready", -1).await?;
                 }
                 "quit" => {
-                    shift.dismiss(LAST_MOMENT).await?;
-                    _ = shift.send("quit", ()).await;
-                    // Sending only queues, and the socket's task must get to write before it is dropped.
-                    _ = timeout(LAST_MOMENT, shift.socket.recv()).await;
+                    // A master that has said so may be gone before we answer.
+                    _ = shift.leave().await;
                     return Ok(());
                 }
                 _ => {}
@@ -159,7 +172,25 @@ struct Census {
 impl Shift {
     async fn send(&mut self, kind: &str, data: impl Serialize) -> Result<(), crate::BoxError> {
         let frame = rmp_serde::to_vec_named(&(kind, data, &self.id))?;
-        Ok(timeout(STOP_GRACE, self.socket.send(frame.into())).await??)
+        match timeout(STOP_GRACE, self.socket.send(frame.into())).await {
+            Ok(Ok(())) => Ok(()),
+            // The library's own words for this are about its queues.
+            Ok(Err(_)) => Err("the connection is closed".into()),
+            Err(_) => Err("it takes no more messages".into()),
+        }
+    }
+
+    async fn beat(&mut self) -> Result<(), crate::BoxError> {
+        let state = if self.crew.is_some() { "running" } else { "ready" };
+        self.send("heartbeat", Heartbeat { state, current_cpu_usage: 0 }).await
+    }
+
+    async fn leave(&mut self) -> Result<(), crate::BoxError> {
+        self.dismiss(LAST_MOMENT).await?;
+        self.send("quit", ()).await?;
+        // Sending only queues, and the socket's task must get to write before it is dropped.
+        tokio::time::sleep(LAST_MOMENT).await;
+        Ok(())
     }
 
     fn census(&self) -> Census {

@@ -1,22 +1,32 @@
 //! Measurements in the form in which a Locust master merges them.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     time::{SystemTime, UNIX_EPOCH},
 };
 
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::load::{Measurement, Reporter};
+use crate::load::{
+    Measurement, Phase, Reporter,
+    measurement::{MOST_MESSAGES, MOST_ROWS, OTHERS},
+};
 
-const MOST_ENTRIES: usize = 100;
-
-/// What has been measured since the last report.
 #[derive(Default)]
-pub(super) struct Stats(Mutex<Report>);
+pub(super) struct Stats(Mutex<State>);
 
-#[derive(Default, Serialize)]
+/// Names outlast a report, so that the master's tables are bounded too.
+#[derive(Default)]
+struct State {
+    /// What has been measured since the last report.
+    entries: Vec<Entry>,
+    total: Entry,
+    errors: BTreeMap<String, Failure>,
+    messages: BTreeSet<String>,
+}
+
+#[derive(Serialize)]
 pub(super) struct Report {
     stats: Vec<Entry>,
     stats_total: Entry,
@@ -58,10 +68,15 @@ fn now() -> f64 {
 }
 
 impl Entry {
+    fn new(method: &str, name: &str) -> Self {
+        Self { name: name.to_owned(), method: method.to_owned(), start_time: now(), ..Self::default() }
+    }
+
     fn take(&mut self, measurement: &Measurement<'_>, now: f64) {
         let milliseconds = measurement.duration.as_secs_f64() * 1e3;
         // The master's buckets are whole milliseconds with two significant digits.
-        let width = 10_f64.powf((milliseconds.log10().floor() - 1.0).clamp(0.0, 3.0));
+        let width =
+            [(1e2, 1.0), (1e3, 1e1), (1e4, 1e2)].iter().find(|(end, _)| milliseconds < *end).map_or(1e3, |it| it.1);
         *self.response_times.entry(((milliseconds / width).round() * width) as u64).or_default() += 1;
         *self.num_reqs_per_sec.entry(now as u64).or_default() += 1;
         if measurement.error.is_some() {
@@ -79,32 +94,39 @@ impl Entry {
 
 impl Stats {
     pub(super) fn take(&self, user_classes_count: BTreeMap<String, usize>, user_count: usize) -> Report {
-        let mut report = Report { user_classes_count, user_count, ..std::mem::take(&mut *self.0.lock()) };
-        report.stats_total.start_time = report.stats.iter().map(|entry| entry.start_time).fold(now(), f64::min);
-        report
+        let state = &mut *self.0.lock();
+        let used = state.entries.iter_mut().filter(|entry| entry.num_requests > 0);
+        let stats: Vec<_> =
+            used.map(|entry| std::mem::replace(entry, Entry::new(&entry.method, &entry.name))).collect();
+        let start_time = stats.iter().map(|entry| entry.start_time).fold(now(), f64::min);
+        let stats_total = Entry { start_time, ..std::mem::take(&mut state.total) };
+        Report { stats, stats_total, errors: std::mem::take(&mut state.errors), user_classes_count, user_count }
     }
 }
 
 impl Reporter for Stats {
     fn report(&self, measurement: &Measurement<'_>) {
-        let (report, now) = (&mut *self.0.lock(), now());
-        let (method, name) = (measurement.step, measurement.tool.unwrap_or(measurement.step));
-        let place =
-            report.stats.iter().position(|entry| entry.method == method && entry.name == name).unwrap_or_else(|| {
-                report.stats.push(Entry {
-                    name: name.to_owned(),
-                    method: method.to_owned(),
-                    start_time: now,
-                    ..Entry::default()
-                });
-                report.stats.len() - 1
-            });
-        report.stats[place].take(measurement, now);
-        report.stats_total.take(measurement, now);
+        let (now, state) = (now(), &mut *self.0.lock());
+        let find = |(method, name): (&str, &str)| {
+            state.entries.iter().position(|entry| entry.method == method && entry.name == name)
+        };
+        let own = (measurement.step, measurement.tool.unwrap_or(measurement.step));
+        let (method, name) =
+            if state.entries.len() < MOST_ROWS || find(own).is_some() { own } else { (OTHERS, OTHERS) };
+        let place = find((method, name)).unwrap_or_else(|| {
+            state.entries.push(Entry::new(method, name));
+            state.entries.len() - 1
+        });
+        state.entries[place].take(measurement, now);
+        // As in our own report, the total is of the repeated steps, and no failure is left out.
+        if measurement.phase == Phase::Iteration || measurement.error.is_some() {
+            state.total.take(measurement, now);
+        }
         if let Some(error) = measurement.error {
-            let is_kept =
-                report.errors.len() < MOST_ENTRIES || report.errors.contains_key(&format!("{method}.{name}.{error}"));
-            let error = if is_kept { error } else { "(others)" };
+            if state.messages.len() < MOST_MESSAGES {
+                state.messages.insert(error.to_owned());
+            }
+            let error = if state.messages.contains(error) { error } else { OTHERS };
             let new = || Failure {
                 name: name.to_owned(),
                 method: method.to_owned(),
@@ -113,7 +135,7 @@ impl Reporter for Stats {
                 first_seen: now,
                 last_seen: now,
             };
-            let failure = report.errors.entry(format!("{method}.{name}.{error}")).or_insert_with(new);
+            let failure = state.errors.entry(format!("{method}.{name}.{error}")).or_insert_with(new);
             (failure.occurrences, failure.last_seen) = (failure.occurrences + 1, now);
         }
     }

@@ -11,7 +11,7 @@ use mcp_testkit_core::text::parse_duration;
 
 use crate::{
     Failure,
-    outcome::{interruption, print, unless_interrupted},
+    outcome::{interruption, print},
     target::TargetFlags,
 };
 
@@ -34,7 +34,7 @@ pub(crate) struct LoadTest {
     #[arg(long, value_parser = parse_duration)]
     duration: Option<Duration>,
     /// End after this many iterations for each user; with --rate, in all
-    #[arg(long)]
+    #[arg(long, value_parser = clap::value_parser!(u64).range(1..))]
     iterations: Option<u64>,
     /// Spread the users' starts over this time
     #[arg(long, default_value = "0", value_parser = parse_duration)]
@@ -69,20 +69,39 @@ fn rate(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number from 0.001 to 10000000")
 }
 
+fn judge(report: &Report) -> Result<(), Failure> {
+    let incomplete: u64 = report.steps.iter().map(|row| row.transport_errors).sum();
+    let missed: Vec<_> = report.thresholds.iter().filter(|it| !it.passed).map(|it| it.threshold.as_str()).collect();
+    if report.passed() {
+        Ok(())
+    } else if incomplete > 0 && (missed.is_empty() || report.calls == 0) {
+        Err(Failure::incomplete(format_args!("{incomplete} step(s) could not be completed")))
+    } else if report.calls == 0 && report.errors == 0 {
+        Err(Failure::incomplete("no call was completed"))
+    } else if !missed.is_empty() {
+        Err(Failure::check(format_args!("missed the threshold(s) {}", missed.join(", "))))
+    } else if report.errors > 0 {
+        Err(Failure::check(format_args!("{} step(s) failed", report.errors)))
+    } else {
+        Err(Failure::check(format_args!("{} start(s) found no free user; raise --users", report.dropped_starts)))
+    }
+}
+
 impl LoadTest {
     pub(crate) async fn run(self) -> Result<(), Failure> {
         let workload = match &self.path {
-            Some(file) => Path::load(file)?.into(),
+            Some(file) => {
+                let path = Path::load(file)?;
+                path.check()?;
+                path.into()
+            }
             None => {
                 Workload::tool(self.target.target()?, self.tool.as_deref().unwrap_or_default(), self.arguments.clone())?
             }
         };
         let workload = workload.with_builder(self.target.builder()?);
         if let Some(master) = &self.locust {
-            return unless_interrupted(async {
-                Ok(Worker::new(workload).think_time(self.think_time).run(master).await?)
-            })
-            .await;
+            return Ok(Worker::new(workload).think_time(self.think_time).run_until(master, interruption()?).await?);
         }
         let cannot_write = |error| Failure::usage(format_args!("cannot write the HTML page: {error}"));
         // Tried before the run, and without emptying it, so that a bad path wastes no test.
@@ -98,13 +117,7 @@ impl LoadTest {
             _ = writeln!(std::io::stdout(), "{report}");
         }
         self.html.iter().try_for_each(|path| std::fs::write(path, report.to_html())).map_err(cannot_write)?;
-        match report.steps.iter().map(|row| row.transport_errors).sum() {
-            _ if report.passed() => Ok(()),
-            incomplete @ 1_u64.. if report.thresholds.is_empty() || report.calls == 0 => {
-                Err(Failure::incomplete(format_args!("{incomplete} step(s) could not be completed")))
-            }
-            _ => Err(Failure::check("the load test failed")),
-        }
+        judge(&report)
     }
 
     async fn watch(&self, workload: Workload) -> Result<Report, Failure> {

@@ -1,0 +1,129 @@
+//! A virtual user as a closure sees it, and how its steps are measured.
+
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use mcp_testkit_core::{Masker, model::CallToolResult};
+use serde::Serialize;
+use tokio::time::Instant;
+
+use super::{Measurement, Outcome, Phase, Reporter, measurement::Reporters};
+use crate::{Client, Error, actions::Sample};
+
+const LONGEST_MESSAGE: usize = 300;
+
+/// A step's phase, label and tool.
+type Name<'a> = (Phase, &'a str, Option<&'a str>);
+
+/// One virtual user, in one iteration of a closure.
+#[derive(Clone)]
+pub struct User {
+    pub(super) client: Client,
+    pub(super) gauge: Arc<Gauge>,
+    pub(super) iteration: u64,
+}
+
+impl User {
+    /// The user's own client. Calls on it are measured only inside [`measure`](Self::measure).
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// Which user this is, counted from 0.
+    pub fn number(&self) -> usize {
+        self.gauge.number
+    }
+
+    /// Which of this user's iterations this is, counted from 0.
+    pub fn iteration(&self) -> u64 {
+        self.iteration
+    }
+
+    /// Calls a tool, and measures that.
+    pub async fn call_tool(&self, tool: &str, arguments: impl Serialize) -> Result<CallToolResult, Error> {
+        let started = Instant::now();
+        let outcome = self.client.call_tool_raw(tool, arguments).await;
+        let bytes = outcome.as_ref().map(|(_, raw)| raw.as_str().len());
+        self.gauge.record_result((Phase::Iteration, "tools/call", Some(tool)), started, bytes);
+        outcome.map(|(result, _)| result)
+    }
+
+    /// Measures any work as a step with this label.
+    pub async fn measure<T>(&self, step: &str, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let started = Instant::now();
+        let outcome = work.await;
+        self.gauge.record_result((Phase::Iteration, step, None), started, outcome.as_ref().map(|_| 0));
+        outcome
+    }
+}
+
+impl fmt::Debug for User {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("User").field("number", &self.number()).field("iteration", &self.iteration).finish()
+    }
+}
+
+/// Where one user's measurements go.
+pub(super) struct Gauge {
+    pub(super) number: usize,
+    reporters: Reporters,
+    masker: Masker,
+    /// How late the iteration began, in nanoseconds; its first step bears that.
+    lateness: AtomicU64,
+    has_measured: AtomicBool,
+    has_failed: AtomicBool,
+}
+
+impl Gauge {
+    pub(super) fn new(number: usize, reporters: Reporters, masker: Masker) -> Self {
+        let (lateness, has_measured, has_failed) = Default::default();
+        Self { number, reporters, masker, lateness, has_measured, has_failed }
+    }
+
+    pub(super) fn begin_iteration(&self, lateness: Duration) {
+        self.lateness.store(lateness.as_nanos() as u64, Relaxed);
+        self.has_measured.store(false, Relaxed);
+        self.has_failed.store(false, Relaxed);
+    }
+
+    /// Whether the steps of this iteration already tell of such an outcome.
+    pub(super) fn accounts_for(&self, outcome: &Result<(), Error>) -> bool {
+        if outcome.is_ok() { &self.has_measured } else { &self.has_failed }.load(Relaxed)
+    }
+
+    pub(super) fn record_result(&self, name: Name<'_>, started: Instant, outcome: Result<usize, &Error>) {
+        let ended = Instant::now();
+        match outcome {
+            Ok(bytes) => self.record(name, ended, ended - started, Ok(bytes)),
+            Err(error) => self.record(name, ended, ended - started, Err(&error.clone().into())),
+        }
+    }
+
+    pub(super) fn record_sample(&self, name: Name<'_>, sample: &Sample) {
+        let outcome = if sample.is_success() { Ok(sample.bytes()) } else { Err(sample) };
+        self.record(name, Instant::now(), sample.duration(), outcome);
+    }
+
+    fn record(&self, (phase, step, tool): Name<'_>, ended: Instant, took: Duration, outcome: Result<usize, &Sample>) {
+        let error = outcome.err().map(|failure| {
+            self.has_failed.store(true, Relaxed);
+            let text = if failure.content().trim().is_empty() { "(no message)" } else { failure.content() };
+            self.masker.excerpt(text.as_bytes(), LONGEST_MESSAGE)
+        });
+        let (outcome, bytes) = match outcome {
+            Ok(bytes) => (Outcome::Success, bytes),
+            Err(failure) if failure.status() == Sample::SERVER_ERROR => (Outcome::ToolError, failure.bytes()),
+            Err(_) => (Outcome::TransportError, 0),
+        };
+        self.has_measured.store(true, Relaxed);
+        let duration = took + Duration::from_nanos(self.lateness.swap(0, Relaxed));
+        let (user, error) = (self.number, error.as_deref());
+        self.reporters.report(&Measurement { user, phase, step, tool, outcome, duration, bytes, error, ended });
+    }
+}
