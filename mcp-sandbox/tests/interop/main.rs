@@ -7,6 +7,7 @@
 mod connections;
 mod everything;
 mod examples;
+mod locust;
 mod oauth;
 mod official;
 mod peers;

@@ -19,9 +19,9 @@ use tokio::{
 };
 
 /// Generous, since interpreters start slowly on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 
-fn installed(file: &str) -> PathBuf {
+pub(crate) fn installed(file: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/peers").join(file);
     assert!(path.exists(), "{} is missing; run .ci/install-peers", path.display());
     path
