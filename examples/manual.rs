@@ -21,4 +21,5 @@ pages! {
     embedding: "../docs/embedding.md",
     faults: "../docs/faults.md",
     mocking: "../docs/mocking.md",
+    load: "../docs/load.md",
 }
