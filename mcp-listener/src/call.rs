@@ -228,7 +228,11 @@ impl Call {
     }
 
     pub(crate) async fn take_worker(&self) {
-        let permit = self.engine().workers.clone().acquire_owned().await.ok();
+        let workers = &self.engine().workers;
+        let permit = match workers.clone().try_acquire_owned() {
+            Ok(permit) => Some(permit),
+            Err(_) => Box::pin(workers.clone().acquire_owned()).await.ok(),
+        };
         let mut worker = self.0.progress.worker.lock();
         *worker = permit.filter(|_| !self.is_cancelled());
     }

@@ -8,11 +8,11 @@ mod tls;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::{HeaderMap, Method, Request, Response, StatusCode, Uri, header};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_util::{client::legacy, rt::TokioExecutor};
-use url::Url;
+use url::{Position, Url};
 
 pub use connector::{Connector, Io};
 pub(crate) use dialer::Dialer;
@@ -28,6 +28,8 @@ const MOST_REDIRECTS: usize = 5;
 pub(crate) struct Address {
     pub(crate) url: Arc<Url>,
     uri: Uri,
+    /// Or the pool would format it for each request.
+    host: Option<HeaderValue>,
 }
 
 impl Address {
@@ -36,7 +38,8 @@ impl Address {
             .as_str()
             .parse()
             .map_err(|error| Error::usage(format_args!("invalid URL {}: {error}", show_url(&url))))?;
-        Ok(Self { url: Arc::new(url), uri })
+        let host = url[Position::BeforeHost..Position::AfterPort].try_into().ok();
+        Ok(Self { url: Arc::new(url), uri, host })
     }
 }
 
@@ -67,6 +70,9 @@ impl Http {
             let mut request = Request::new(Full::new(body.clone()));
             (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
                 (method.clone(), address.uri.clone(), headers.clone());
+            if let Some(host) = &address.host {
+                request.headers_mut().entry(header::HOST).or_insert_with(|| host.clone());
+            }
             if let Some(credentials) = self.dialer.proxy_credentials(&address.uri) {
                 request.headers_mut().insert(header::PROXY_AUTHORIZATION, credentials);
             }

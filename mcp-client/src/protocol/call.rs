@@ -1,6 +1,6 @@
 //! One call: as many exchanges as its questions, credentials and session need, under one deadline.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use http::{HeaderMap, header};
 use mcp_testkit_core::{RawJson, RpcError, model::Progress, text, wire::meta};
@@ -56,15 +56,19 @@ impl Connection {
         let (mut rounds, mut renewals, mut has_corrected) = (0, 0, false);
         loop {
             let mut sent = None;
-            let attempt = async {
-                let session = self.live_session().await?;
-                session.let_the_stream_open().await;
-                let mut request = self.prepare(&session, method, params.as_ref(), options).await?;
-                sent = request.headers.get(header::AUTHORIZATION).cloned();
-                let result = self.exchange(&session, &mut request).await?;
-                Ok((self.is_complete(&session, method, &result)?, result))
+            // Pinned here, or each future that wraps it would copy it.
+            let outcome = {
+                let attempt = pin!(async {
+                    let session = self.live_session().await?;
+                    session.let_the_stream_open().await;
+                    let mut request = self.prepare(&session, method, params.as_ref(), options).await?;
+                    sent = request.headers.get(header::AUTHORIZATION).cloned();
+                    let result = self.exchange(&session, &mut request).await?;
+                    Ok((self.is_complete(&session, method, &result)?, result))
+                });
+                deadline.bound(self, method, attempt).await
             };
-            match deadline.bound(self, method, attempt).await {
+            match outcome {
                 Ok((true, result)) => return Ok(result),
                 Ok((false, result)) => {
                     rounds += 1;

@@ -1,6 +1,6 @@
 //! One request and its response.
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use http::{HeaderMap, StatusCode};
@@ -28,7 +28,7 @@ pub(crate) struct Request<'a> {
     pub(crate) method: &'a str,
     pub(crate) params: Option<&'a RawJson>,
     pub(crate) options: &'a Arc<CallOptions>,
-    pub(crate) headers: HeaderMap,
+    pub(crate) headers: Cow<'a, HeaderMap>,
     pub(crate) status: Option<StatusCode>,
     pub(crate) session_id: Option<http::HeaderValue>,
 }
@@ -65,24 +65,30 @@ impl Drop for Cancellation<'_> {
 impl Connection {
     pub(crate) async fn prepare<'a>(
         &self,
-        session: &Session,
+        session: &'a Session,
         method: &'a str,
         params: Option<&'a RawJson>,
         options: &'a Arc<CallOptions>,
     ) -> Result<Request<'a>, Error> {
-        let mut headers = self.headers_for(session).await?;
-        if session.revision.is_stateless() && self.kind == TransportKind::Http {
+        let mirrors = session.revision.is_stateless() && self.kind == TransportKind::Http;
+        let mut headers = if mirrors || self.options.credentials.is_some() {
+            Cow::Owned(self.headers_for(session).await?)
+        } else {
+            Cow::Borrowed(&session.headers)
+        };
+        if mirrors {
+            let headers = headers.to_mut();
             headers.insert(headers::METHOD, headers::encode_value(method));
             if let Some((params, name)) = params.and_then(|params| Some((params, params.get(meta::name_key(method)?)?)))
             {
                 let name = name.string().unwrap_or_default();
                 headers.insert(headers::NAME, headers::encode_value(&name));
                 if method == "tools/call" {
-                    self.tools.mirror(&name, params, &mut headers);
+                    self.tools.mirror(&name, params, headers);
                 }
             }
         }
-        options.headers.iter().for_each(|(name, value)| _ = headers.insert(name, value.clone()));
+        options.headers.iter().for_each(|(name, value)| _ = headers.to_mut().insert(name, value.clone()));
         Ok(Request { id: self.next_id(), method, params, options, headers, status: None, session_id: None })
     }
 
@@ -106,11 +112,11 @@ impl Connection {
         let _cancellation = Cancellation { connection: self, session, id, is_announced };
 
         let message = self.encode(session, request, progress.is_some());
-        let carry = async {
+        let carry = pin!(async {
             if let Err(error) = self.carry(session, request, message).await {
                 self.pending.lock().settle(id, Err(error));
             }
-        };
+        });
         let idle = async {
             let (Some(limit), Some(progress)) = (idle_timeout, &progress) else { return std::future::pending().await };
             loop {
@@ -152,8 +158,8 @@ impl Connection {
             meta =
                 level.into_iter().fold(writer, |writer, level| writer.string(meta::LOG_LEVEL, level.as_str())).finish();
         }
-        let writer = ObjectWriter::with_capacity(params.as_str().len() + meta.as_str().len() + 16);
-        let params = match params.get("_meta") {
+
+        let write = |writer: ObjectWriter| match params.get("_meta") {
             None => writer.extend(params).raw("_meta", &meta),
             Some(own) => {
                 let keys: Vec<_> = own.members().map(|(key, _)| key).collect();
@@ -163,7 +169,8 @@ impl Connection {
                 writer.extend_without(params, &["_meta"]).raw("_meta", &merged.finish())
             }
         };
-        Message::encode_request(Some(&id), request.method, Some(&params.finish())).on_one_line()
+        let envelope = Message::envelope(Some(&id), params.as_str().len() + meta.as_str().len() + 16);
+        envelope.string("method", request.method).object("params", write).finish().on_one_line()
     }
 
     /// Sends the message, and reads its exchange until the call is settled or must wait elsewhere.

@@ -34,9 +34,11 @@ pub struct Entry {
     pub(super) exchange: u64,
     pub(super) status: Option<StatusCode>,
     pub(super) caller: Option<Arc<str>>,
-    /// `name:value` lines. A `HeaderMap` would keep the connection's whole read buffer alive.
-    pub(super) headers: Box<[u8]>,
-    pub(super) body: Bytes,
+    /// The headers as `name:value` lines, then the body unless it is large. They are copied, since
+    /// a slice would keep the connection's whole read buffer alive.
+    pub(super) copied: Box<[u8]>,
+    pub(super) headers_end: usize,
+    pub(super) large_body: Option<Box<Bytes>>,
 }
 
 impl Entry {
@@ -107,21 +109,26 @@ impl Entry {
     /// The message, if it was exactly one.
     pub fn message(&self) -> Option<Message> {
         let already_checked = Limits::default().with_message_bytes(usize::MAX).with_depth(usize::MAX);
-        Message::parse(self.body.clone(), &already_checked).ok()
+        let body = self.large_body.as_deref().cloned().unwrap_or_else(|| Bytes::copy_from_slice(self.body()));
+        Message::parse(body, &already_checked).ok()
     }
 
     /// The body as text, masked.
     pub fn text(&self) -> String {
-        self.masker().mask(&String::from_utf8_lossy(&self.body))
+        self.masker().mask(&String::from_utf8_lossy(self.body()))
     }
 
     /// The size of the body in bytes.
     pub fn size(&self) -> usize {
-        self.body.len()
+        self.body().len()
+    }
+
+    pub(super) fn body(&self) -> &[u8] {
+        self.large_body.as_deref().map_or(&self.copied[self.headers_end..], |body| body)
     }
 
     pub(super) fn weight(&self) -> usize {
-        size_of::<Self>() + self.headers.len() + self.body.len()
+        size_of::<Self>() + self.headers_end + self.size()
     }
 
     fn masker(&self) -> &Masker {
@@ -129,7 +136,7 @@ impl Entry {
     }
 
     fn header_lines(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.headers.split(|&byte| byte == b'\n').filter_map(|line| {
+        self.copied[..self.headers_end].split(|&byte| byte == b'\n').filter_map(|line| {
             let colon = memchr::memchr(b':', line)?;
             Some((std::str::from_utf8(&line[..colon]).ok()?, &line[colon + 1..]))
         })
@@ -146,8 +153,8 @@ impl fmt::Display for Entry {
         if let Some(status) = self.status {
             write!(f, " {}", status.as_u16())?;
         }
-        if !self.body.is_empty() {
-            write!(f, " {}", self.masker().excerpt(&self.body, 1000))?;
+        if self.size() > 0 {
+            write!(f, " {}", self.masker().excerpt(self.body(), 1000))?;
         }
         Ok(())
     }
@@ -159,7 +166,7 @@ impl fmt::Debug for Entry {
             .field("direction", &self.direction)
             .field("status", &self.status)
             .field("headers", &self.headers())
-            .field("body", &format_args!("{}", self.masker().excerpt(&self.body, 1000)))
+            .field("body", &format_args!("{}", self.masker().excerpt(self.body(), 1000)))
             .finish_non_exhaustive()
     }
 }

@@ -36,7 +36,7 @@ impl Exchange {
     }
 
     fn take(&mut self, entry: Entry, message: Option<Message>) {
-        let only_a_head = entry.body.is_empty() && entry.status.is_none_or(|status| status.is_success());
+        let only_a_head = entry.size() == 0 && entry.status.is_none_or(|status| status.is_success());
         match message {
             Some(message) if message.kind() == MessageKind::Notification => self.notifications.push(message),
             Some(message) if message.kind() == MessageKind::Request => {}

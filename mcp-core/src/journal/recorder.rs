@@ -60,6 +60,9 @@ impl Recorder {
     /// Records what went over the wire.
     pub fn record(&self, draft: Draft<'_>, body: &Bytes) {
         let shared = &self.journal.0;
+        let large_body = (body.len() >= COPIED_BELOW).then(|| Box::new(body.clone()));
+        let small_body = if large_body.is_some() { &[][..] } else { body };
+        let copied = pack(draft.headers, small_body);
         let entry = Entry {
             origin: shared.origin.clone(),
             elapsed: shared.origin.started.elapsed(),
@@ -69,11 +72,14 @@ impl Recorder {
             exchange: draft.exchange,
             status: draft.status,
             caller: draft.caller.cloned(),
-            headers: draft.headers.map(pack).unwrap_or_default(),
-            body: if body.len() < COPIED_BELOW { Bytes::copy_from_slice(body) } else { body.clone() },
+            headers_end: copied.len() - small_body.len(),
+            copied,
+            large_body,
         };
         self.emit(&Event::Message(&entry));
-        self.log(Verbosity::Debug, format_args!("{entry}"));
+        if self.verbosity == Verbosity::Debug {
+            self.log(Verbosity::Debug, format_args!("{entry}"));
+        }
 
         let mut state = shared.state.lock();
         state.recorded += 1;
@@ -121,14 +127,16 @@ impl Recorder {
     }
 }
 
-fn pack(headers: &HeaderMap) -> Box<[u8]> {
-    let mut lines = Vec::with_capacity(headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 2).sum());
-    for (name, value) in headers {
+fn pack(headers: Option<&HeaderMap>, body: &[u8]) -> Box<[u8]> {
+    let size = |headers: &HeaderMap| headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 2).sum();
+    let mut lines = Vec::with_capacity(headers.map_or(0, size) + body.len());
+    for (name, value) in headers.into_iter().flatten() {
         lines.extend_from_slice(name.as_str().as_bytes());
         lines.push(b':');
         lines.extend_from_slice(value.as_bytes());
         lines.push(b'\n');
     }
+    lines.extend_from_slice(body);
     lines.into()
 }
 

@@ -8,6 +8,17 @@ use memchr::memchr2;
 /// The index after the string whose opening quote is at `start`.
 pub(crate) fn string_end(json: &[u8], start: usize) -> usize {
     let mut at = start + 1;
+    // Most strings are short, and a word at a time finds their end sooner than a call to `memchr2`.
+    for word in json.get(at..).unwrap_or_default().as_chunks::<8>().0.iter().take(6) {
+        let word = u64::from_le_bytes(*word);
+        let found = first_equal(word, b'"') | first_equal(word, b'\\');
+        at += found.trailing_zeros() as usize / 8;
+        match found {
+            0 => {}
+            _ if json[at] == b'"' => return at + 1,
+            _ => break,
+        }
+    }
     while let Some(found) = json.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
         at += found;
         if json[at] == b'"' {
@@ -16,6 +27,13 @@ pub(crate) fn string_end(json: &[u8], start: usize) -> usize {
         at += 2;
     }
     json.len()
+}
+
+/// A word whose lowest set bit is in the first byte of `word` that equals `byte`; 0 if none does.
+fn first_equal(word: u64, byte: u8) -> u64 {
+    const ONES: u64 = u64::MAX / 255;
+    let zeroed = word ^ (ONES * u64::from(byte));
+    zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7)
 }
 
 /// The index after the value that begins at `start`.

@@ -26,7 +26,18 @@ impl ObjectWriter {
         Self(text)
     }
 
+    /// Adds a member that is an object, written in place.
+    #[inline]
+    pub fn object(mut self, key: &str, write: impl FnOnce(Self) -> Self) -> Self {
+        self.key(key);
+        self.0.push('{');
+        self = write(self);
+        self.0.push('}');
+        self
+    }
+
     /// Adds a member.
+    #[inline]
     pub fn raw(mut self, key: &str, value: &RawJson) -> Self {
         self.key(key);
         self.0.push_str(value.as_str());
@@ -34,6 +45,7 @@ impl ObjectWriter {
     }
 
     /// Adds a member if there is a value.
+    #[inline]
     pub fn optional(self, key: &str, value: Option<&RawJson>) -> Self {
         match value {
             Some(value) => self.raw(key, value),
@@ -42,6 +54,7 @@ impl ObjectWriter {
     }
 
     /// Adds a member that is a string.
+    #[inline]
     pub fn string(mut self, key: &str, value: &str) -> Self {
         self.key(key);
         quote(&mut self.0, value);
@@ -89,12 +102,15 @@ impl ObjectWriter {
         RawJson::trusted(self.0)
     }
 
+    #[inline]
     fn separate(&mut self) {
-        if self.0.len() > 1 {
+        // No value ends in an opening brace.
+        if self.0.as_bytes().last() != Some(&b'{') {
             self.0.push(',');
         }
     }
 
+    #[inline(always)]
     fn key(&mut self, key: &str) {
         self.separate();
         quote(&mut self.0, key);
@@ -102,17 +118,23 @@ impl ObjectWriter {
     }
 }
 
-/// Appends `text` as a JSON string.
+/// Appends `text` as a JSON string. It is inlined so that a literal is checked at compile time.
+#[inline(always)]
 pub(crate) fn quote(json: &mut String, text: &str) {
     // A fold rather than `any`, so that the compiler can vectorize it.
     let escapes = text.bytes().fold(false, |found, byte| found | (byte < 0x20) | (byte == b'"') | (byte == b'\\'));
     if escapes {
-        json.push_str(&serde_json::to_string(text).expect("a string always serializes"));
+        quote_with_escapes(json, text);
     } else {
         json.push('"');
         json.push_str(text);
         json.push('"');
     }
+}
+
+#[inline(never)]
+fn quote_with_escapes(json: &mut String, text: &str) {
+    json.push_str(&serde_json::to_string(text).expect("a string always serializes"));
 }
 
 impl Default for ObjectWriter {

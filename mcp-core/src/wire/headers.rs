@@ -26,8 +26,9 @@ pub const EVENT_STREAM: &str = "text/event-stream";
 
 /// Whether `Content-Type` names `media_type`, whatever its case and parameters.
 pub fn has_media_type(headers: &HeaderMap, media_type: &str) -> bool {
-    let essence = headers.get(CONTENT_TYPE).and_then(|value| value.as_bytes().split(|&byte| byte == b';').next());
-    essence.is_some_and(|essence| essence.trim_ascii().eq_ignore_ascii_case(media_type.as_bytes()))
+    let Some(value) = headers.get(CONTENT_TYPE).map(HeaderValue::as_bytes) else { return false };
+    let essence = || value.split(|&byte| byte == b';').next().unwrap_or(value).trim_ascii();
+    value == media_type.as_bytes() || essence().eq_ignore_ascii_case(media_type.as_bytes())
 }
 
 /// `text` as the value of a mirrored header, in Base64 where it could not stand there as it is.

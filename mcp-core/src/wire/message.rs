@@ -144,17 +144,23 @@ impl Message {
     /// The text of a request, or of a notification if there is no id.
     pub fn encode_request(id: Option<&RawJson>, method: &str, params: Option<&RawJson>) -> RawJson {
         let size = params.map_or(0, |params| params.as_str().len());
-        envelope(id, size).string("method", method).optional("params", params).finish()
+        Self::envelope(id, size).string("method", method).optional("params", params).finish()
     }
 
     /// The text of a response that carries a result.
     pub fn encode_result(id: &RawJson, result: &RawJson) -> RawJson {
-        envelope(Some(id), result.as_str().len()).raw("result", result).finish()
+        Self::envelope(Some(id), result.as_str().len()).raw("result", result).finish()
+    }
+
+    /// A request or response up to its id, with room for `payload_bytes` more.
+    #[doc(hidden)]
+    pub fn envelope(id: Option<&RawJson>, payload_bytes: usize) -> ObjectWriter {
+        ObjectWriter::with_capacity(payload_bytes + 96).string("jsonrpc", "2.0").optional("id", id)
     }
 
     /// The text of a response that carries an error; without an id, one that answers no request.
     pub fn encode_error(id: Option<&RawJson>, error: &RpcError) -> RawJson {
-        envelope(id, 128).raw("error", &error.to_json()).finish()
+        Self::envelope(id, 128).raw("error", &error.to_json()).finish()
     }
 
     /// What the message is.
@@ -200,10 +206,6 @@ impl Message {
     pub fn json(&self) -> &RawJson {
         &self.json
     }
-}
-
-fn envelope(id: Option<&RawJson>, payload_bytes: usize) -> ObjectWriter {
-    ObjectWriter::with_capacity(payload_bytes + 96).string("jsonrpc", "2.0").optional("id", id)
 }
 
 impl fmt::Debug for Message {

@@ -16,9 +16,12 @@ use crate::{
 
 /// The response, and the HTTP status that goes with it.
 pub(crate) fn render(call: &Call, payload: Payload) -> (RawJson, StatusCode) {
-    let id = call.id();
+    let id = &call.id();
     let result = match payload {
-        Payload::Envelope(envelope) => return (with_id(&envelope, &id), StatusCode::OK),
+        Payload::Envelope(envelope) => return (with_id(&envelope, id), StatusCode::OK),
+        Payload::Content(content) if call.method() == "tools/call" => {
+            return (tool_response(call, id, content), StatusCode::OK);
+        }
         Payload::Error(error) => Err(error),
         Payload::Result(result) => Ok(fit(call, result)),
         Payload::Content(content) => from_content(call, content),
@@ -27,8 +30,8 @@ pub(crate) fn render(call: &Call, payload: Payload) -> (RawJson, StatusCode) {
         }
     };
     match result {
-        Ok(result) => (Message::encode_result(&id, &result), StatusCode::OK),
-        Err(error) => (Message::encode_error(Some(&id), &error).on_one_line(), status_of(&error, call.revision())),
+        Ok(result) => (Message::encode_result(id, &result), StatusCode::OK),
+        Err(error) => (Message::encode_error(Some(id), &error).on_one_line(), status_of(&error, call.revision())),
     }
 }
 
@@ -67,7 +70,6 @@ fn empty_result(method: &str) -> Value {
 fn from_content(call: &Call, content: Blocks) -> Result<RawJson, RpcError> {
     let blocks = || content.blocks.iter().filter_map(|block| block.decode::<Content>().ok());
     match (call.method(), &content.structured) {
-        ("tools/call", _) => Ok(tool_result(call, content)),
         _ if content.is_error => {
             Err(RpcError::internal(blocks().filter_map(|block| block.as_text().map(str::to_owned)).collect::<String>()))
         }
@@ -82,21 +84,22 @@ fn from_content(call: &Call, content: Blocks) -> Result<RawJson, RpcError> {
     }
 }
 
-fn tool_result(call: &Call, content: Blocks) -> RawJson {
+fn tool_response(call: &Call, id: &RawJson, content: Blocks) -> RawJson {
     let revision = call.revision();
     let size: usize = content.blocks.iter().chain(&content.structured).map(|json| json.as_str().len()).sum();
     let blocks = content.blocks.into_iter().map(|block| if content.rich { lower(block, revision) } else { block });
     let structured = content.structured.filter(|value| value.is_object() || revision.has_any_structured_content());
-    let mut result = ObjectWriter::with_capacity(size + 192)
-        .array("content", blocks)
-        .optional("structuredContent", structured.as_ref());
-    if content.is_error {
-        result = result.raw("isError", &json!(true).into());
-    }
-    if revision.is_stateless() {
-        result = result.string("resultType", "complete").raw("_meta", &call.engine().identity);
-    }
-    result.finish()
+    let write = |result: ObjectWriter| {
+        let mut result = result.array("content", blocks).optional("structuredContent", structured.as_ref());
+        if content.is_error {
+            result = result.raw("isError", &json!(true).into());
+        }
+        if revision.is_stateless() {
+            result = result.string("resultType", "complete").raw("_meta", &call.engine().identity);
+        }
+        result
+    };
+    Message::envelope(Some(id), size + 192).object("result", write).finish()
 }
 
 fn as_resource(block: &Content, uri: &str, is_json: bool) -> ResourceContents {

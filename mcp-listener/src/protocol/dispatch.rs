@@ -1,6 +1,6 @@
 //! Finding the reply to a call: interceptors, mocks, the fallback, then the built-in methods.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use mcp_testkit_core::{RpcError, TransportKind, text};
@@ -16,18 +16,15 @@ const GRACE: Duration = Duration::from_secs(5);
 pub(super) async fn run(call: Call, predecessor: Option<Call>) {
     if let Some(predecessor) = predecessor {
         call.0.outlet.accept();
-        predecessor.0.progress.done.raised().await;
+        Box::pin(predecessor.0.progress.done.raised()).await;
     }
-    let abandoned = async {
-        call.cancelled().await;
-        call.0.outlet.open_stream(&Default::default());
-        Box::pin(tokio::time::sleep(GRACE)).await;
-        Reply::pass()
-    };
-    let reply = tokio::select! {
-        biased;
-        reply = resolve(&call) => reply,
-        reply = abandoned => reply,
+    let reply = {
+        let mut resolving = pin!(resolve(&call));
+        // Most replies are there at once, and need not watch for a cancellation.
+        match resolving.as_mut().now_or_never() {
+            Some(reply) => reply,
+            None => Box::pin(unless_abandoned(&call, resolving)).await,
+        }
     };
     call.0.progress.worker.lock().take();
     let stillborn = if call.method() == "initialize" { settle_session(&call, &reply) } else { None };
@@ -35,6 +32,19 @@ pub(super) async fn run(call: Call, predecessor: Option<Call>) {
     call.0.progress.done.raise();
     if let Some(session) = stillborn {
         call.engine().sessions.end(call.engine(), session);
+    }
+}
+
+async fn unless_abandoned(call: &Call, resolving: impl Future<Output = Reply>) -> Reply {
+    let abandoned = async {
+        call.cancelled().await;
+        call.0.outlet.open_stream(&Default::default());
+        tokio::time::sleep(GRACE).await;
+    };
+    tokio::select! {
+        biased;
+        reply = resolving => reply,
+        () = abandoned => Reply::pass(),
     }
 }
 
@@ -111,7 +121,8 @@ pub(crate) async fn guarded(call: &Call, who: &str, work: impl Future<Output = R
 
 /// The reply of the mocks, the fallback or the built-in methods.
 pub(crate) async fn dispatch(call: &Call) -> Reply {
-    guarded(call, "a responder or matcher", async {
+    // Pinned here, or each future that wraps it would copy it.
+    let work = pin!(async {
         #[cfg(feature = "schema")]
         if let Some(refusal) = super::schemas::check_arguments(call) {
             return Ok(refusal);
@@ -120,8 +131,8 @@ pub(crate) async fn dispatch(call: &Call) -> Reply {
         #[cfg(feature = "schema")]
         super::schemas::check_result(call, &reply);
         Ok(reply)
-    })
-    .await
+    });
+    guarded(call, "a responder or matcher", work).await
 }
 
 async fn find_reply(call: &Call) -> Reply {
@@ -148,7 +159,7 @@ async fn find_reply(call: &Call) -> Reply {
         return passed;
     }
     if let Some(fallback) = &call.engine().config.fallback {
-        let reply = respond(call, fallback.clone(), passed.clone()).await;
+        let reply = Box::pin(respond(call, fallback.clone(), passed.clone())).await;
         // Content answers no built-in method, so a fallback of plain text leaves the handshake alone.
         let is_misplaced = matches!(reply.payload, Payload::Content(_)) && builtins::is_built_in(call.method());
         if reply.passes() {

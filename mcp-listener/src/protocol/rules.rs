@@ -36,7 +36,8 @@ pub(crate) fn check_http_head(head: &HeaderMap, is_streamable: bool, deviations:
             shown(head, header::CONTENT_TYPE)
         )));
     }
-    if !is_streamable {
+    // Nearly every client writes exactly this.
+    if !is_streamable || head.get(header::ACCEPT).is_some_and(|value| value == "application/json, text/event-stream") {
         return (true, true);
     }
     let (mut json, mut stream, mut anything) = (false, false, false);

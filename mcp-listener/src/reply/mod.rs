@@ -259,6 +259,9 @@ impl Reply {
 
     /// This reply, with the steps and faults of one that passed the call on to it.
     pub(crate) fn under(mut self, outer: Self) -> Self {
+        if outer.steps.is_empty() && outer.acts.is_empty() && outer.questions.is_empty() {
+            return self;
+        }
         self.steps.splice(..0, outer.steps);
         self.acts.extend(outer.acts);
         self.questions.extend(outer.questions);

@@ -13,7 +13,7 @@ pub(super) fn check(config: &Config, head: &Parts) -> Result<(), Refusal> {
     let text = |name| head.headers.get(name).map(|value| value.to_str().unwrap_or("?"));
     if let Some(host) = text(header::HOST).or(head.uri.host()).map(without_port) {
         // DNS rebinding needs a name, so any address may stand here.
-        if !(address(host).is_some() || is_localhost(host) || allows(&config.hosts, host)) {
+        if !(host == "127.0.0.1" || is_localhost(host) || address(host).is_some() || allows(&config.hosts, host)) {
             return Err(Refusal::new(StatusCode::FORBIDDEN, "This Host is not allowed; see `allow_host`"));
         }
     }

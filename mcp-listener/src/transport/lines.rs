@@ -3,8 +3,9 @@
 use std::{future::poll_fn, io, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use mcp_testkit_core::{TransportKind, wire::LineDecoder};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter};
 
 use super::sse::Connection;
 use crate::{
@@ -86,10 +87,19 @@ async fn read(
 }
 
 async fn write(mut playback: Playback, output: impl AsyncWrite) -> io::Result<()> {
-    let mut output = pin!(output);
-    while let Some(Chunk::Data(bytes)) = poll_fn(|cx| playback.poll_next(cx)).await {
+    let mut output = pin!(BufWriter::new(output));
+    loop {
+        // Each write to standard output is a trip to another thread, so all that is ready goes in one.
+        let chunk = match poll_fn(|cx| playback.poll_next(cx)).now_or_never() {
+            Some(chunk) => chunk,
+            None => {
+                output.flush().await?;
+                poll_fn(|cx| playback.poll_next(cx)).await
+            }
+        };
+        let Some(Chunk::Data(bytes)) = chunk else { break };
         output.write_all(&bytes).await?;
-        output.flush().await?;
     }
+    output.flush().await?;
     output.shutdown().await
 }

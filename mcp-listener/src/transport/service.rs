@@ -1,8 +1,15 @@
 //! From an HTTP request to the transport that it is meant for.
 
-use std::{convert::Infallible, fmt, pin::Pin, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    fmt,
+    pin::{Pin, pin},
+    sync::Arc,
+    time::Duration,
+};
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, header, request::Parts};
 use http_body_util::BodyExt;
 use hyper::body::Body;
@@ -35,7 +42,7 @@ where
 
     fn call(&self, request: Request<B>) -> Self::Future {
         let response = serve(self.endpoint.engine().clone(), Some(self.prefix.clone()), request, None);
-        Box::pin(futures_util::FutureExt::map(response, Ok))
+        Box::pin(response.map(Ok))
     }
 }
 
@@ -195,8 +202,13 @@ impl Visit {
     where
         B: Body<Data = Bytes, Error: Into<BoxError>> + Unpin,
     {
-        match tokio::time::timeout(self.engine.config.stall_timeout, read_body(body, &self.engine.config.limits)).await
-        {
+        let mut reading = pin!(read_body(body, &self.engine.config.limits));
+        // Most bodies come with their head, and need no timer.
+        let outcome = match reading.as_mut().now_or_never() {
+            Some(outcome) => Ok(outcome),
+            None => Box::pin(tokio::time::timeout(self.engine.config.stall_timeout, reading)).await,
+        };
+        match outcome {
             Ok(Ok(body)) => Ok(body),
             Ok(Err(BodyError::Limit(limit))) => {
                 Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("Refused: {limit}")))
