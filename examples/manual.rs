@@ -17,6 +17,8 @@ pages! {
     gateway: "../docs/gateway.md",
     sandbox: "../docs/sandbox.md",
     servers: "../docs/servers.md",
+    recording: "../docs/recording.md",
+    journal: "../docs/journal.md",
     mocks_file: "../docs/mocks-file.md",
     embedding: "../docs/embedding.md",
     faults: "../docs/faults.md",

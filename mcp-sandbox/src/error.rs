@@ -1,6 +1,6 @@
-use mcp_testkit_core::{BoxError, Masker, text};
+use mcp_testkit_core::{BoxError, Masker, json::FileError, text};
 
-/// Why an operation of the platform failed.
+/// Why an operation of this crate failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -13,6 +13,9 @@ pub enum Error {
     /// What was given cannot be used.
     #[error("{0}")]
     Invalid(String),
+    /// A mocks file has a mistake, or cannot be read or written.
+    #[error(transparent)]
+    File(#[from] FileError),
     /// An outside server failed.
     #[error(transparent)]
     Client(#[from] mcp_testkit_client::Error),

@@ -4,16 +4,20 @@
 //! | Module | Gives |
 //! |---|---|
 //! | [`fixtures`] | small servers, as mocks |
+//! | [`recording`] | a real server, recorded into a mocks file and replayed offline |
+//! | [`drift`] | the differences between a mocks file and the live server |
 //! | [`sandbox`] | isolated fixture servers with tokens, failure controls and captures |
 //! | [`gateway`] | an agent's limited access to test systems |
 //! | [`inspector`] | a safe way to call an outside server |
-//! | [`platform`] | what these share: the store, the clock, the host's directory and the audit log |
+//! | [`platform`] | what the last three share: the store, the clock, the host's directory and the audit log |
 
+pub mod drift;
 mod error;
 pub mod fixtures;
 pub mod gateway;
 pub mod inspector;
 pub mod platform;
+pub mod recording;
 pub mod sandbox;
 mod token;
 

@@ -131,7 +131,7 @@ impl Entry {
         size_of::<Self>() + self.headers_end + self.size()
     }
 
-    fn masker(&self) -> &Masker {
+    pub(super) fn masker(&self) -> &Masker {
         &self.origin.masker
     }
 

@@ -3,6 +3,7 @@
 mod deviation;
 mod entry;
 mod exchange;
+mod export;
 mod observer;
 mod recorder;
 

@@ -16,18 +16,26 @@ use crate::{Masker, RawJson, text};
 #[derive(Debug, Clone)]
 pub struct Comparison {
     subset: bool,
+    masked: bool,
     ignored: Vec<Vec<String>>,
 }
 
 impl Comparison {
     /// Both values must be the same.
     pub fn exact() -> Self {
-        Self { subset: false, ignored: Vec::new() }
+        Self { subset: false, masked: false, ignored: Vec::new() }
     }
 
     /// The actual value's objects may have more members, at any depth.
     pub fn subset() -> Self {
         Self { subset: true, ..Self::exact() }
+    }
+
+    /// The expected value has been masked: in its strings [`Masker::MASK`] stands for any text, and
+    /// as a whole string for any value.
+    #[must_use]
+    pub fn masked(self) -> Self {
+        Self { masked: true, ..self }
     }
 
     /// Passes over the value at a JSON Pointer, in which `*` stands for any key or index. The
@@ -79,6 +87,7 @@ impl Comparison {
                 }
             }
             (Some(Value::Number(expected)), Some(Value::Number(actual))) if same_number(expected, actual) => {}
+            (Some(Value::String(expected)), Some(actual)) if self.masked && fits_masked(expected, actual) => {}
             _ if expected == actual => {}
             _ => {
                 let pointer: String = path.iter().map(|step| format!("/{step}")).collect();
@@ -86,6 +95,19 @@ impl Comparison {
             }
         }
     }
+}
+
+fn fits_masked(masked: &str, actual: &Value) -> bool {
+    let Some(mut rest) = actual.as_str() else { return masked == Masker::MASK };
+    // In JSON that a string holds, a masked number has gained quotes.
+    let masked = masked.replace(&format!("\"{}\"", Masker::MASK), Masker::MASK);
+    let Some((masked, end)) = masked.rsplit_once(Masker::MASK) else { return false };
+    let mut parts = masked.split(Masker::MASK);
+    match rest.strip_prefix(parts.next().unwrap_or_default()).and_then(|rest| rest.strip_suffix(end)) {
+        Some(middle) => rest = middle,
+        None => return false,
+    }
+    parts.all(|part| rest.split_once(part).map(|(_, after)| rest = after).is_some())
 }
 
 fn same_number(a: &Number, b: &Number) -> bool {

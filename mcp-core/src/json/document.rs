@@ -8,7 +8,6 @@ use serde::de::DeserializeOwned;
 use super::{RawJson, writer::quote};
 use crate::text;
 
-const MOST_BYTES: u64 = 256 << 20;
 const MOST_DEPTH: usize = 128;
 
 /// A mistake in a file, with the file, line and key where it stands.
@@ -77,14 +76,17 @@ enum Shape {
 }
 
 impl Node {
+    /// The size of the largest file that is read.
+    pub const MOST_BYTES: usize = 256 << 20;
+
     /// Reads a file of up to 256 MiB, in UTF-8 or in the encoding that its byte order mark names.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, FileError> {
         let name = path.as_ref().display().to_string();
         let mut bytes = Vec::new();
         File::open(path)
-            .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(Self::MOST_BYTES as u64 + 1).read_to_end(&mut bytes))
             .map_err(|error| FileError::new(&name, format_args!("cannot be read: {error}")))?;
-        if bytes.len() as u64 > MOST_BYTES {
+        if bytes.len() > Self::MOST_BYTES {
             return Err(FileError::new(name, "is larger than the limit of 256 MiB"));
         }
         match encoding_rs::UTF_8.decode(&bytes) {

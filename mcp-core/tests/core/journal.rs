@@ -62,3 +62,26 @@ fn deviations_are_counted_past_those_kept() {
     (0..1001).for_each(|_| _ = recorder.deviate(Rule::new("late", "here").broken("too late")));
     recorder.journal().assert_conformant();
 }
+
+#[test]
+fn exports_are_masked_and_a_peers_text_stays_text() {
+    let recorder = Recorder::new(&Limits::default(), Masker::new(), Vec::new(), Default::default());
+    let request = "{\"jsonrpc\":\"2.0\",\"id\":1,\n\"method\":\"tools/call\",\"params\":{\"name\":\"a;<b>\\nc\",\"arguments\":{\"token\":\"hunter2\"}}}";
+    recorder.record(Draft::new(Direction::ToServer, TransportKind::Stdio), &request.into());
+    recorder.record(Draft::new(Direction::ToClient, TransportKind::Stdio), &"%%{init}%% password=hunter2".into());
+
+    let lines = recorder.journal().to_json_lines();
+    let lines: Vec<serde_json::Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(lines[0]["message"]["params"]["arguments"]["token"], "***");
+    assert_eq!((&lines[1]["direction"], &lines[1]["text"]), (&"toClient".into(), &"%%{init}%% password=***".into()));
+    let diagram = recorder.journal().to_mermaid();
+    let arrows = [
+        "    Client->>Server: tools/call a#59;#60;b#62;#92;nc [1]",
+        "    Server-->>Client: #37;#37;#123;init#125;#37;#37; password#61;#42;#42;#42;",
+    ];
+    assert_eq!(diagram.lines().skip(3).collect::<Vec<_>>(), arrows);
+
+    (0..2000).for_each(|_| recorder.record(Draft::new(Direction::ToServer, TransportKind::Stdio), &request.into()));
+    let diagram = recorder.journal().to_mermaid();
+    assert!(diagram.len() <= 50_000 && diagram.contains("earlier entries are left out"));
+}

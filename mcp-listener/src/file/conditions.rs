@@ -13,6 +13,7 @@ const KEYS: &[&str] = &[
     "params",
     "exactParams",
     "ignore",
+    "masked",
     "at",
     "headers",
     "name",
@@ -37,6 +38,7 @@ pub(super) fn read(node: &Node, ignored: &[&str]) -> Result<All, FileError> {
             .map(|node| Ok(Box::new(read(node, &ignored)?) as Box<dyn Matcher>))
             .collect::<Result<Vec<_>, FileError>>()
     };
+    let is_masked = node.optional("masked")? == Some(true);
     let mut all: Vec<Box<dyn Matcher>> = Vec::new();
     for (key, value) in node.members()? {
         match key {
@@ -52,6 +54,7 @@ pub(super) fn read(node: &Node, ignored: &[&str]) -> Result<All, FileError> {
                 } else {
                     (Part::Params, comparison.ignoring("/_meta"))
                 };
+                let comparison = if is_masked { comparison.masked() } else { comparison };
                 let comparison = ignored.iter().fold(comparison, |comparison, pointer| comparison.ignoring(pointer));
                 all.push(Box::new(JsonMatcher {
                     part,

@@ -16,7 +16,7 @@ const SUBJECTS: &[&str] = &["tool", "resource", "resourceTemplate", "prompt", "m
 const OPTIONS: &[&str] =
     &["name", "when", "reply", "replies", "perSession", "priority", "upTo", "onCall", "chance", "expect"];
 
-pub(super) fn read_all(root: &Node) -> Result<Fixture, FileError> {
+pub(super) fn read_all(root: &Node, also_ignored: &[&str]) -> Result<Fixture, FileError> {
     let mut fixture = Fixture::new();
     for node in root.each("tools") {
         fixture = fixture.listing_tool(definition::<Tool>(node)?);
@@ -30,7 +30,8 @@ pub(super) fn read_all(root: &Node) -> Result<Fixture, FileError> {
     for node in root.each("prompts") {
         fixture = fixture.listing_prompt(definition::<Prompt>(node)?);
     }
-    let ignored = root.each("ignore").iter().map(Node::text).collect::<Result<Vec<_>, _>>()?;
+    let mut ignored = root.each("ignore").iter().map(Node::text).collect::<Result<Vec<_>, _>>()?;
+    ignored.extend(also_ignored);
     fixture.mocks = root.each("mocks").iter().map(|node| read(node, &ignored)).collect::<Result<_, _>>()?;
 
     let place = |name: &Node| {

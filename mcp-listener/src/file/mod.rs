@@ -38,12 +38,17 @@ pub struct MocksFile {
 impl MocksFile {
     /// Reads and checks a file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, FileError> {
-        Self::from_node(&Node::read(path)?)
+        Self::from_node(&Node::read(path)?, &[])
+    }
+
+    /// Like [`load`](Self::load), with more pointers than the file's `ignore` has.
+    pub fn load_ignoring(path: impl AsRef<Path>, pointers: &[impl AsRef<str>]) -> Result<Self, FileError> {
+        Self::from_node(&Node::read(path)?, &pointers.iter().map(AsRef::as_ref).collect::<Vec<_>>())
     }
 
     /// Checks `text`; errors call it `name`.
     pub fn parse(name: &str, text: &str) -> Result<Self, FileError> {
-        Self::from_node(&Node::parse(name, text)?)
+        Self::from_node(&Node::parse(name, text)?, &[])
     }
 
     /// Applies the file's `server` options to `builder`, and mounts its mocks.
@@ -56,7 +61,7 @@ impl MocksFile {
         self.server.names_callers()
     }
 
-    fn from_node(root: &Node) -> Result<Self, FileError> {
+    fn from_node(root: &Node, ignored: &[&str]) -> Result<Self, FileError> {
         let version = root.require("version")?;
         if version.decode::<u64>()? != VERSION {
             return Err(version
@@ -66,6 +71,7 @@ impl MocksFile {
             "version",
             "$schema",
             "server",
+            "recordedWith",
             "tools",
             "resources",
             "resourceTemplates",
@@ -75,7 +81,7 @@ impl MocksFile {
             "order",
         ])?;
         Ok(Self {
-            fixture: mocks::read_all(root)?,
+            fixture: mocks::read_all(root, ignored)?,
             server: root.get("server").map(server::Options::read).transpose()?.unwrap_or_default(),
         })
     }

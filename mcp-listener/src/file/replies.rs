@@ -11,7 +11,7 @@ use crate::{Reply, Responder, responders::from_fn};
 
 const ANSWERS: &[&str] =
     &["text", "structured", "image", "audio", "resource", "content", "toolError", "error", "result", "envelope"];
-const OPTIONS: &[&str] = &["ask", "progress", "log", "notify", "delay", "fault", "literal", "times"];
+const OPTIONS: &[&str] = &["ask", "answers", "progress", "log", "notify", "delay", "fault", "literal", "times"];
 
 pub(super) fn read(node: &Node) -> Result<impl Responder + use<>, FileError> {
     let (mut around, mut answer) = (Reply::pass(), node.as_str().map(|_| ("text", node)));

@@ -131,7 +131,7 @@ impl ListenerBuilder {
         /// How much goes to `tracing` and to observers as log events.
         verbosity(verbosity: Verbosity) => |it| it.config.verbosity = verbosity;
         /// Masks more in the journal, logs and failure messages.
-        masker(masker: Masker) => |it| it.config.masker = masker;
+        masker(masker: Masker) => |it| it.config.masker = it.config.masker.and(&masker);
     }
 
     /// Binds the port and starts serving.

@@ -4,5 +4,6 @@ mod bridge;
 mod call;
 mod load;
 mod oauth;
+mod record;
 mod serve;
 mod support;

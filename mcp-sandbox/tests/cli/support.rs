@@ -45,8 +45,12 @@ pub(crate) struct Served {
 
 impl Served {
     pub(crate) async fn start(arguments: &[&str]) -> Self {
+        Self::run(&[&["serve"], arguments].concat()).await
+    }
+
+    /// Any subcommand that serves.
+    pub(crate) async fn run(arguments: &[&str]) -> Self {
         let mut child = Command::new(BIN)
-            .arg("serve")
             .args(arguments)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

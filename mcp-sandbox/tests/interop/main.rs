@@ -12,6 +12,7 @@ mod oauth;
 mod official;
 mod peers;
 mod platform;
+mod recording;
 mod schemas;
 mod sdk_clients;
 mod sdk_servers;

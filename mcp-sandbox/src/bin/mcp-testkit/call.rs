@@ -6,6 +6,7 @@ use mcp_testkit_core::wire::meta;
 
 use crate::{
     Failure,
+    journal::JournalFlag,
     outcome::{print, tell},
     target::TargetFlags,
 };
@@ -20,6 +21,8 @@ pub(crate) struct Call {
     /// The tool, prompt or URI where the method needs one, then arguments; a value may be JSON
     #[arg(value_name = "NAME | name=value")]
     words: Vec<String>,
+    #[command(flatten)]
+    journal: JournalFlag,
     #[command(flatten)]
     target: TargetFlags,
 }
@@ -40,10 +43,11 @@ impl Call {
             let client = builder.connect(self.target.target()?).await.map_err(|error| self.failure(error))?;
             let result = operation.run(&client).await;
             client.close().await;
+            let saved = self.journal.save(client.journal());
             if let Err(Error::Tool(result)) = &result {
                 print(result.clone().into())?;
             }
-            print(result.map_err(|error| self.failure(error))?)
+            print(result.map_err(|error| self.failure(error))?).and(saved)
         };
         let outcome = outcome.await;
         let notes = notes.lock().map(|notes| notes.clone()).unwrap_or_default();

@@ -1,4 +1,4 @@
-use std::{io::Write, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use clap::Args;
 use indicatif::ProgressBar;
@@ -11,7 +11,7 @@ use mcp_testkit_core::text::parse_duration;
 
 use crate::{
     Failure,
-    outcome::{interruption, print},
+    outcome::{interruption, print, print_text},
     target::TargetFlags,
 };
 
@@ -114,7 +114,7 @@ impl LoadTest {
         if self.json {
             print(RawJson::encode(&report).map_err(Failure::incomplete)?)?;
         } else {
-            _ = writeln!(std::io::stdout(), "{report}");
+            print_text(&report)?;
         }
         self.html.iter().try_for_each(|path| std::fs::write(path, report.to_html())).map_err(cannot_write)?;
         judge(&report)

@@ -2,11 +2,14 @@
 
 mod bridge;
 mod call;
+mod journal;
 mod load;
 mod outcome;
+mod record;
 mod serve;
 mod sign_in;
 mod target;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -24,6 +27,10 @@ enum Cli {
     Serve(serve::Serve),
     /// Load-tests a tool, or a path of actions
     Load(load::LoadTest),
+    /// Stands in front of a server, and writes what passes into a mocks file
+    Record(record::Record),
+    /// Checks whether a server has drifted from a mocks file
+    Verify(verify::Verify),
     /// Puts stdio in front of a listener, for clients that spawn their servers
     Bridge(bridge::Bridge),
 }
@@ -39,6 +46,8 @@ fn main() -> ExitCode {
             Cli::Call(call) => outcome::unless_interrupted(call.run()).await,
             Cli::Serve(serve) => serve.run().await,
             Cli::Load(load) => load.run().await,
+            Cli::Record(record) => record.run().await,
+            Cli::Verify(verify) => outcome::unless_interrupted(verify.run()).await,
             Cli::Bridge(bridge) => outcome::unless_interrupted(bridge.run()).await,
         }
     });

@@ -46,6 +46,15 @@ impl From<Error> for Failure {
     }
 }
 
+impl From<mcp_testkit_sandbox::Error> for Failure {
+    fn from(error: mcp_testkit_sandbox::Error) -> Self {
+        match error {
+            mcp_testkit_sandbox::Error::Client(error) => error.into(),
+            error => Self::usage(error),
+        }
+    }
+}
+
 impl From<FileError> for Failure {
     fn from(error: FileError) -> Self {
         Self::usage(error)
@@ -54,7 +63,12 @@ impl From<FileError> for Failure {
 
 /// Writes a result to standard output, on one line and unable to steer a terminal.
 pub(crate) fn print(result: RawJson) -> Result<(), Failure> {
-    match writeln!(io::stdout(), "{}", text::printable(result.on_one_line().as_str())) {
+    print_text(text::printable(result.on_one_line().as_str()))
+}
+
+/// Writes a result that is already safe for a terminal.
+pub(crate) fn print_text(result: impl Display) -> Result<(), Failure> {
+    match writeln!(io::stdout(), "{result}") {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::incomplete(format_args!("cannot write the result: {error}")))
         }

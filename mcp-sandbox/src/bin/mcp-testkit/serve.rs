@@ -18,6 +18,7 @@ use mcp_testkit_sandbox::{
 
 use crate::{
     Failure,
+    journal::JournalFlag,
     outcome::{interruption, print, tell},
 };
 
@@ -69,6 +70,8 @@ pub(crate) struct Serve {
     /// Log every message to standard error
     #[arg(long, short)]
     verbose: bool,
+    #[command(flatten)]
+    journal: JournalFlag,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -103,6 +106,7 @@ impl Serve {
                 served = endpoint.serve_stdio() => served.map_err(|error| Failure::incomplete(format_args!("stdio failed: {error}")))?,
                 () = interrupted => {}
             }
+            self.journal.save(endpoint.journal())?;
             endpoint.verify()
         } else {
             let token = self.token(has_callers)?;
@@ -117,6 +121,7 @@ impl Serve {
                 listener.sse_url()
             ));
             interrupted.await;
+            self.journal.save(listener.journal())?;
             listener.verify()
         };
         // A fixture expects nothing, so a client's mistakes are not the command's failure.
