@@ -16,7 +16,7 @@ async fn main() {
     teams.add_sandbox("acme", Some("shop"), "Checkout API", &sandbox);
 
     let gateway = Gateway::new(platform.clone(), teams);
-    let server = gateway.listener().start().unwrap();
+    let server = gateway.listener_builder().start().unwrap();
     let request = GrantRequest::new("agent")
         .with_project("shop")
         .with_permissions([Permission::SystemMetadata, Permission::FailureControls]);

@@ -31,7 +31,7 @@ pub enum Error {
     Transport(TransportError),
     /// No answer came in time.
     #[error(transparent)]
-    Timeout(Timeout),
+    Timeout(TimeoutError),
     /// The server went past one of the [`Limits`](crate::Limits).
     #[error("the server sent {0}")]
     Limit(LimitExceeded),
@@ -73,12 +73,18 @@ impl Error {
         Self::Transport(TransportError { message: message.into(), cause: None })
     }
 
-    pub(crate) fn usage(message: impl fmt::Display) -> Self {
+    /// An [`Error::Usage`] whose message is masked and safe to print.
+    pub fn usage(message: impl fmt::Display) -> Self {
         Self::Usage(Masker::new().excerpt(message.to_string().as_bytes(), 2000))
     }
 
+    /// An [`Error::Authorization`] whose message is masked and safe to print.
+    pub fn authorization(message: impl fmt::Display) -> Self {
+        Self::Authorization(Masker::new().excerpt(message.to_string().as_bytes(), 1000))
+    }
+
     pub(crate) fn timeout(after: Duration, waiting_for: impl Into<String>) -> Self {
-        Self::Timeout(Timeout { after, waiting_for: waiting_for.into() })
+        Self::Timeout(TimeoutError { after, waiting_for: waiting_for.into() })
     }
 
     pub(crate) fn status(&self) -> Option<StatusCode> {
@@ -92,6 +98,7 @@ impl From<LimitExceeded> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<BodyError> for Error {
     fn from(error: BodyError) -> Self {
         match error {
@@ -119,12 +126,12 @@ impl fmt::Debug for TransportError {
 /// A wait that ran out.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("timed out after {after:?} waiting for {waiting_for}")]
-pub struct Timeout {
+pub struct TimeoutError {
     after: Duration,
     waiting_for: String,
 }
 
-impl Timeout {
+impl TimeoutError {
     /// How long the wait was.
     pub fn after(&self) -> Duration {
         self.after

@@ -19,6 +19,15 @@
 //! Where a server breaks a rule but its meaning is clear, the client goes on and records a
 //! [`Deviation`]. Anything else fails the waiting call at once, with the cause. It never repeats a
 //! call that may have run.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `tls-ring` (default) | HTTPS with the `ring` provider |
+//! | `tls` | HTTPS with a provider of yours |
+//! | `oauth` | the `oauth` module: credentials that sign in |
+//! | `load` | the `load` module: virtual users, reports and thresholds |
+//! | `locust` | running a load test as a worker of a Locust master |
+//! | `schema` | checking structured results against their schemas |
 
 pub mod actions;
 mod client;
@@ -36,14 +45,18 @@ mod target;
 pub mod transport;
 
 pub use async_trait::async_trait;
+pub use bytes::Bytes;
 pub use client::{Arguments, Client, ClientBuilder, Events, Operation, RawMessage, RawReply};
-pub use error::{Error, HttpError, Timeout, TransportError};
+pub use error::{Error, HttpError, TimeoutError, TransportError};
 pub use hooks::{Answers, Challenge, Credentials, Handler};
 pub use http;
 pub use mcp_testkit_core::{
-    BoxError, Deviation, Journal, LimitExceeded, Limits, Masker, Message, Observer, RawJson, Revision, RpcError,
-    TransportKind, journal, json::FileError, model,
+    BoxError, Deviation, FileError, Journal, LimitExceeded, Limits, Masker, Message, Observer, RawJson, Revision,
+    RpcError, TransportKind, UnknownName, journal, model,
+    wire::{DecodeError, MessageKind},
 };
 pub use net::{Connector, Io};
+#[cfg(feature = "tls")]
+pub use rustls;
 pub use target::{Command, ServerList, Target};
 pub use url::Url;

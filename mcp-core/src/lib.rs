@@ -15,10 +15,14 @@
 //! let message = Message::parse(event.into_data(), &limits).unwrap();
 //! assert_eq!(message.method(), Some("ping"));
 //! ```
+//!
+//! Items that these pages do not show serve the other mcp-testkit crates, and may change.
 
 pub mod journal;
+#[doc(hidden)]
 pub mod json;
 pub mod model;
+#[doc(hidden)]
 pub mod text;
 pub mod wire;
 
@@ -26,9 +30,11 @@ mod limits;
 mod revision;
 
 pub use journal::{Deviation, Journal, Observer};
-pub use json::RawJson;
+#[doc(inline)]
+pub use json::{FileError, RawJson};
 pub use limits::{LimitExceeded, Limits};
 pub use revision::{Revision, TransportKind, UnknownName};
+#[doc(inline)]
 pub use text::Masker;
 pub use wire::{Message, RpcError};
 

@@ -8,7 +8,7 @@ macro_rules! limits {
         /// use mcp_testkit_core::Limits;
         ///
         /// let limits = Limits::default().with_message_bytes(64 * 1024);
-        /// assert!(limits.check_message_bytes(70_000).is_err());
+        /// assert_eq!(limits.depth(), 128);
         /// ```
         #[derive(Debug, Clone, PartialEq, Eq)]
         pub struct Limits {
@@ -35,6 +35,7 @@ macro_rules! limits {
             }
 
             #[doc = concat!("Fails if `amount` is past [`", stringify!($name), "`](Self::", stringify!($name), ").")]
+            #[doc(hidden)]
             pub fn $check(&self, amount: usize) -> Result<(), LimitExceeded> {
                 if amount <= self.$name {
                     return Ok(());

@@ -31,6 +31,7 @@ impl Revision {
     /// The newest revision of the handshake era.
     pub const LATEST_HANDSHAKE: Self = Self::V2025_11_25;
     /// What an HTTP request speaks when nothing says otherwise.
+    #[doc(hidden)]
     pub const ASSUMED_OVER_HTTP: Self = Self::V2025_03_26;
 
     /// The date, as it stands on the wire.

@@ -9,6 +9,7 @@ use mcp_testkit_core::{
     Message, RawJson, Revision, RpcError, TransportKind,
     json::ObjectWriter,
     model::{Answer, Capabilities, Change, Implementation, LogMessage, Progress},
+    text,
     wire::meta,
 };
 use parking_lot::Mutex;
@@ -118,7 +119,7 @@ impl Call {
     }
 
     /// Who the client says it is.
-    pub fn client(&self) -> Option<Implementation> {
+    pub fn client_info(&self) -> Option<Implementation> {
         let in_session = || self.session()?.state().client.clone();
         self.0.request.meta.client.clone().or_else(in_session)?.decode().ok()
     }
@@ -149,8 +150,8 @@ impl Call {
         self.0.progress.round.lock().answers.get(key).cloned()
     }
 
-    /// What the round before left with [`Reply::with_state`](crate::Reply::with_state).
-    pub fn state(&self) -> Option<Value> {
+    /// What the round before left with [`Reply::with_round_state`](crate::Reply::with_round_state).
+    pub fn round_state(&self) -> Option<Value> {
         self.0.progress.round.lock().state.clone()
     }
 
@@ -161,11 +162,11 @@ impl Call {
 
     /// Tells the client how far the call has come, if it asked to be told.
     pub async fn progress(&self, progress: f64, total: Option<f64>) {
-        self.report(Progress::new(progress, total)).await;
+        self.progress_with(Progress::new(progress, total)).await;
     }
 
     /// Like [`progress`](Self::progress), for a step that has a message or other fields.
-    pub async fn report(&self, progress: Progress) {
+    pub async fn progress_with(&self, progress: Progress) {
         if let Some(token) = &self.0.request.meta.progress_token {
             self.send_progress(token, progress, &Style::default()).await;
         }
@@ -288,9 +289,8 @@ impl Call {
 }
 
 fn invalid(what: &str, error: &serde_json::Error) -> Failure {
-    let cause = error.to_string();
-    let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-    RpcError::invalid_params(format!("Invalid {what}: {}", mcp_testkit_core::text::prefix(cause, 300))).into()
+    let cause = text::without_position(error);
+    RpcError::invalid_params(format!("Invalid {what}: {}", text::prefix(&cause, 300))).into()
 }
 
 impl fmt::Debug for Call {

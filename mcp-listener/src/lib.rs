@@ -29,6 +29,12 @@
 //! | misbehave on purpose | [`Fault`], [`Quirk`], [`Gate`] |
 //! | check what the client did | [`Endpoint::verify`], [`Endpoint::wait_for`], [`Journal`] |
 //! | embed it in a tool | [`Endpoint`], [`Settings`], [`Authenticator`], [`Catalog`], [`Interceptor`] |
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `schema` | checking arguments and structured results against the tools' schemas |
+//! | `oauth` | `OAuthServer`, a mock authorization server |
+//! | `tls` | serving HTTPS |
 
 mod call;
 mod delivery;
@@ -45,18 +51,22 @@ mod reply;
 mod transport;
 
 pub use async_trait::async_trait;
+pub use bytes::Bytes;
 pub use call::Call;
 pub use file::MocksFile;
 pub use hooks::{Authenticator, BasicAuth, BearerAuth, Caller, Catalog, Interceptor, Next, Refusal};
-pub use host::{Endpoint, Listener, ListenerBuilder, SettingField, Settings, SettingsError};
+pub use host::{Endpoint, HttpService, Listener, ListenerBuilder, SettingField, Settings, SettingsError};
 pub use http;
 pub use matchers::Matcher;
 pub use mcp_testkit_core::{
-    BoxError, Deviation, Journal, LimitExceeded, Limits, Masker, Message, Observer, RawJson, Revision, RpcError,
-    TransportKind, journal, json::FileError, model,
+    BoxError, Deviation, FileError, Journal, LimitExceeded, Limits, Masker, Message, Observer, RawJson, Revision,
+    RpcError, TransportKind, UnknownName, journal, model,
+    wire::{DecodeError, MessageKind},
 };
 pub use mock::{Fixture, Mock, Mounted, Scoped, Times, VerifyError};
 #[cfg(feature = "oauth")]
 pub use oauth::OAuthServer;
 pub use reply::{Failure, Fault, Gate, Quirk, Reply, Responder, responders};
-pub use transport::{HttpService, ResponseBody};
+#[cfg(feature = "tls")]
+pub use rustls;
+pub use transport::ResponseBody;

@@ -10,6 +10,13 @@
 //! | [`gateway`] | an agent's limited access to test systems |
 //! | [`inspector`] | a safe way to call an outside server |
 //! | [`platform`] | what the last three share: the store, the clock, the host's directory and the audit log |
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `tls-ring` (default) | HTTPS with the `ring` provider |
+//! | `sqlite` | `SqliteStore`, with SQLite bundled |
+//! | `load`, `oauth`, `schema` | the features of those names in the client and the listener |
+//! | `cli` | the `mcp-testkit` command |
 
 pub mod drift;
 mod error;
@@ -19,10 +26,12 @@ pub mod inspector;
 pub mod platform;
 pub mod recording;
 pub mod sandbox;
+mod snippet;
 mod token;
 
 pub use async_trait::async_trait;
 pub use error::Error;
 pub use mcp_testkit_client as client;
 pub use mcp_testkit_listener as listener;
-pub use token::{Token, mcp_servers};
+pub use snippet::mcp_servers;
+pub use token::Token;

@@ -1,5 +1,4 @@
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
@@ -42,14 +41,4 @@ pub(crate) fn random_hex<const BYTES: usize>() -> String {
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// The `mcpServers` snippet that points an editor or agent at a server. It holds the token in the
-/// clear, as it must.
-pub fn mcp_servers(name: &str, url: &str, token: Option<&Token>) -> Value {
-    let mut server = json!({ "type": "http", "url": url });
-    if let Some(token) = token {
-        server["headers"] = json!({ "Authorization": format!("Bearer {}", token.expose()) });
-    }
-    json!({ "mcpServers": { name: server } })
 }

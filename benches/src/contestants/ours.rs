@@ -50,7 +50,7 @@ pub(crate) async fn load(builder: ClientBuilder, target: Target, users: usize, m
             Ok(())
         }
     });
-    let mut running = Load::new(workload.with_builder(builder)).users(users).duration(TIME_LIMIT).start();
+    let mut running = Load::new(workload.with_client(builder)).users(users).duration(TIME_LIMIT).start();
     let report = loop {
         tokio::select! {
             report = running.finish() => break report,

@@ -19,7 +19,7 @@ impl Context {
     }
 
     /// An empty context whose connections begin from these options.
-    pub fn with_builder(builder: ClientBuilder) -> Self {
+    pub fn from_builder(builder: ClientBuilder) -> Self {
         Self { values: BTreeMap::new(), builder }
     }
 

@@ -64,7 +64,7 @@ impl PathStep {
     }
 
     /// What reports call it, rather than its action's name.
-    pub fn labelled(self, label: &str) -> Self {
+    pub fn named(self, label: &str) -> Self {
         Self { label: label.into(), ..self }
     }
 
@@ -73,7 +73,7 @@ impl PathStep {
         for (key, value) in node.members()? {
             match key {
                 "action" => {}
-                "label" => step = step.labelled(value.text()?),
+                "label" => step = step.named(value.text()?),
                 _ => {
                     step = node.each(key).iter().fold(step, |step, value| {
                         step.with(key, value.as_str().map_or_else(|| value.to_raw().as_str().to_owned(), str::to_owned))

@@ -13,7 +13,10 @@ use futures_util::Stream;
 use tokio::sync::mpsc;
 use tokio_util::sync::DropGuard;
 
-use crate::{Error, protocol::within};
+use crate::{
+    Error,
+    protocol::{Sink, within},
+};
 
 /// Things that a server sends unasked, as they come. It is also a `Stream`.
 ///
@@ -24,29 +27,6 @@ pub struct Events<T> {
     missed: Arc<AtomicU64>,
     timeout: Option<Duration>,
     pub(super) subscription: Option<DropGuard>,
-}
-
-pub(crate) struct Sink<T> {
-    sender: mpsc::Sender<T>,
-    missed: Arc<AtomicU64>,
-}
-
-impl<T> Clone for Sink<T> {
-    fn clone(&self) -> Self {
-        Self { sender: self.sender.clone(), missed: self.missed.clone() }
-    }
-}
-
-impl<T> Sink<T> {
-    pub(crate) fn send(&self, event: T) {
-        if self.sender.try_send(event).is_err() {
-            self.missed.fetch_add(1, Ordering::Relaxed);
-        }
-    }
-
-    pub(super) fn is_wanted(&self) -> bool {
-        !self.sender.is_closed()
-    }
 }
 
 impl<T> Events<T> {

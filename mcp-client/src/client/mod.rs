@@ -10,7 +10,6 @@ mod streams;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use http::{HeaderName, HeaderValue};
 use mcp_testkit_core::{
     Journal, Revision, TransportKind,
     model::{Capabilities, Implementation},
@@ -19,7 +18,6 @@ use mcp_testkit_core::{
 pub use arguments::Arguments;
 pub use builder::ClientBuilder;
 pub use events::Events;
-pub(crate) use events::Sink;
 pub use operation::Operation;
 pub use raw::{RawMessage, RawReply};
 
@@ -84,7 +82,7 @@ impl Client {
     }
 
     /// What the server says it can do.
-    pub fn capabilities(&self) -> Capabilities {
+    pub fn server_capabilities(&self) -> Capabilities {
         self.connection().session().capabilities.clone()
     }
 
@@ -115,8 +113,14 @@ impl Client {
     }
 
     /// A clone whose requests carry this header, in place of any other of its name.
+    ///
+    /// # Panics
+    ///
+    /// If HTTP does not allow the name or the value.
+    #[track_caller]
     #[must_use]
-    pub fn with_header(&self, name: HeaderName, value: HeaderValue) -> Self {
+    pub fn with_header(&self, name: impl AsRef<str>, value: impl AsRef<[u8]>) -> Self {
+        let (name, value) = mcp_testkit_core::wire::headers::written(name.as_ref(), value.as_ref());
         self.with_options(|options| _ = options.headers.insert(name, value))
     }
 

@@ -32,14 +32,20 @@ impl RawMessage {
     }
 
     /// Sets an HTTP header, in place of the one that the client would send.
-    pub fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
+    ///
+    /// # Panics
+    ///
+    /// If HTTP does not allow the name or the value.
+    #[track_caller]
+    pub fn with_header(mut self, name: impl AsRef<str>, value: impl AsRef<[u8]>) -> Self {
+        let (name, value) = mcp_testkit_core::wire::headers::written(name.as_ref(), value.as_ref());
         self.headers.push((name, Some(value)));
         self
     }
 
     /// Leaves out an HTTP header that the client would send.
-    pub fn without_header(mut self, name: HeaderName) -> Self {
-        self.headers.push((name, None));
+    pub fn without_header(mut self, name: impl AsRef<str>) -> Self {
+        self.headers.extend(name.as_ref().parse().ok().map(|name| (name, None)));
         self
     }
 }

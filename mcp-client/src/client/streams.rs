@@ -10,10 +10,10 @@ use mcp_testkit_core::{
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::{Client, Events, Sink};
+use super::{Client, Events};
 use crate::{
     Error,
-    protocol::{CallOptions, Connection, Session, within},
+    protocol::{CallOptions, Connection, Session, Sink, within},
 };
 
 /// How long a subscription waits for the optional GET stream, which a server may never answer.

@@ -17,7 +17,7 @@ use crate::{Error, HttpError};
 /// #[async_trait]
 /// impl Credentials for TokenFile {
 ///     async fn authorization(&self, _server: &Url) -> Result<Option<HeaderValue>, Error> {
-///         let token = std::fs::read_to_string(&self.0).map_err(|e| Error::transport("cannot read the token", e))?;
+///         let token = std::fs::read_to_string(&self.0).map_err(Error::authorization)?;
 ///         Ok(format!("Bearer {}", token.trim()).parse().ok())
 ///     }
 /// }

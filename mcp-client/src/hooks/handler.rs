@@ -32,7 +32,7 @@ pub trait Handler: Send + Sync + 'static {
 
     /// What the client declares that it can answer. By default, all three kinds.
     fn capabilities(&self) -> Capabilities {
-        declaring([QuestionKind::Elicitation, QuestionKind::Sampling, QuestionKind::Roots])
+        declaring(QuestionKind::ALL.iter().copied())
     }
 }
 

@@ -41,7 +41,7 @@ impl Life {
         let builder = self.builder.take().unwrap_or_default();
         match &*self.work {
             Work::Path(path) => {
-                let context = self.context.insert(Context::with_builder(builder));
+                let context = self.context.insert(Context::from_builder(builder));
                 run_steps(path, Phase::Setup, context, &self.gauge, 0).await
             }
             Work::Closure(target, _) | Work::Tool(target, _) => {

@@ -59,11 +59,11 @@ impl Workload {
 
     /// Each user connects to `target`, and calls one tool with arguments written as `name=value`,
     /// in which `{{user}}` and `{{iteration}}` stand for those numbers.
-    pub fn tool(target: impl Into<Target>, tool: &str, arguments: Vec<String>) -> Result<Self, Error> {
+    pub fn tool(target: impl Into<Target>, tool: &str, arguments: &[&str]) -> Result<Self, Error> {
         let call = ToolCall {
             name: tool.trim().to_owned(),
             varies: arguments.iter().any(|argument| personalize(argument, 0, 0) != *argument),
-            written: arguments,
+            written: arguments.iter().map(ToString::to_string).collect(),
             schema: OnceLock::new(),
             fixed: OnceLock::new(),
         };
@@ -75,7 +75,7 @@ impl Workload {
     }
 
     /// Connects with these options. Each user's journal is cut to its latest 100 entries.
-    pub fn with_builder(self, builder: ClientBuilder) -> Self {
+    pub fn with_client(self, builder: ClientBuilder) -> Self {
         Self { builder, ..self }
     }
 

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::{
-    SignIn, UserStep,
+    SignIn, UserAgent,
     discovery::{ServerMetadata, lists},
     registration::Identity,
     web::Web,
@@ -68,7 +68,7 @@ impl<'c> AsyncHttpClient<'c> for Web {
 type TokenClient = BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>;
 
 impl Setup {
-    pub(super) async fn ask_user(&self, user: &dyn UserStep, redirect_uri: &str) -> Result<Tokens, Error> {
+    pub(super) async fn ask_user(&self, user: &dyn UserAgent, redirect_uri: &str) -> Result<Tokens, Error> {
         let (web, issuer) = (&self.web, &self.server.issuer);
         if !lists(&self.server.code_challenge_methods_supported, "S256") {
             return Err(web.failure(format_args!("{issuer} does not say that it supports PKCE with S256")));

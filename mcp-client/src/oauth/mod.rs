@@ -30,7 +30,7 @@ use oauth2::{ClientId, ClientSecret};
 use tokio::sync::Mutex;
 use url::Url;
 
-pub use user::{Headless, SignIn, UserStep};
+pub use user::{Headless, SignIn, UserAgent};
 
 use crate::{Challenge, Credentials, Error};
 use challenge::Demand;
@@ -45,7 +45,7 @@ use registration::Identity;
 #[must_use]
 pub struct OAuth {
     /// `None` for a client that acts on its own behalf.
-    user: Option<Arc<dyn UserStep>>,
+    user: Option<Arc<dyn UserAgent>>,
     registered: Option<(ClientId, Option<ClientSecret>)>,
     issuer: Option<String>,
     metadata_document: Option<String>,
@@ -65,7 +65,7 @@ struct State {
 
 impl OAuth {
     /// The authorization code flow with PKCE, in which `user` signs in.
-    pub fn user(user: impl UserStep) -> Self {
+    pub fn user(user: impl UserAgent) -> Self {
         Self { user: Some(Arc::new(user)), ..Self::blank() }
     }
 
@@ -112,8 +112,9 @@ impl OAuth {
     }
 
     /// Asks for these scopes too, besides those that the server names.
-    pub fn with_scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { scopes: scopes.into_iter().map(Into::into).collect(), ..self }
+    pub fn with_scopes(mut self, scopes: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.scopes.extend(scopes.into_iter().map(|scope| scope.as_ref().to_owned()));
+        self
     }
 
     async fn authorize(

@@ -14,27 +14,27 @@ const MOST_REDIRECTS: usize = 10;
 /// An async closure that takes a [`SignIn`] is one. The client sets it no deadline.
 ///
 /// ```
-/// use mcp_testkit_client::{Error, Url, async_trait, oauth::{SignIn, UserStep}};
+/// use mcp_testkit_client::{Error, Url, async_trait, oauth::{SignIn, UserAgent}};
 ///
 /// struct CopyAndPaste;
 ///
 /// #[async_trait]
-/// impl UserStep for CopyAndPaste {
+/// impl UserAgent for CopyAndPaste {
 ///     async fn sign_in(&self, request: SignIn) -> Result<Url, Error> {
 ///         println!("Open {} and paste the address where you land:", request.url());
 ///         let line = std::io::stdin().lines().map_while(Result::ok).next().unwrap_or_default();
-///         line.parse().map_err(|error| Error::transport("that is no URL", error))
+///         line.parse().map_err(|_| Error::authorization("that is no URL"))
 ///     }
 /// }
 /// ```
 #[async_trait]
-pub trait UserStep: Send + Sync + 'static {
+pub trait UserAgent: Send + Sync + 'static {
     /// Gives the whole URL that the user was redirected to, with its query.
     async fn sign_in(&self, request: SignIn) -> Result<Url, Error>;
 }
 
 #[async_trait]
-impl<F, Fut> UserStep for F
+impl<F, Fut> UserAgent for F
 where
     F: Fn(SignIn) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<Url, Error>> + Send,
@@ -69,13 +69,13 @@ impl fmt::Debug for SignIn {
     }
 }
 
-/// A [`UserStep`] for authorization servers that consent by themselves, as those for tests do. It
+/// A [`UserAgent`] for authorization servers that consent by themselves, as those for tests do. It
 /// follows redirects up to the redirect URI, which nothing needs to listen on.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Headless;
 
 #[async_trait]
-impl UserStep for Headless {
+impl UserAgent for Headless {
     async fn sign_in(&self, SignIn { mut url, redirect_uri, web }: SignIn) -> Result<Url, Error> {
         for _ in 0..MOST_REDIRECTS {
             let response = web.get(&url).await?;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Response, header};
-use mcp_testkit_core::{Limits, Masker, wire::read_body};
+use mcp_testkit_core::{Limits, wire::read_body};
 use url::{Host, Url};
 
 use crate::{
@@ -39,7 +39,7 @@ impl Web {
     }
 
     pub(super) fn failure(&self, why: impl fmt::Display) -> Error {
-        Error::Authorization(Masker::new().excerpt(why.to_string().as_bytes(), 1000))
+        Error::authorization(why)
     }
 
     /// A URL that a server gave, if it is safe to use.

@@ -6,8 +6,8 @@ use http::{HeaderMap, header};
 use mcp_testkit_core::{RawJson, RpcError, model::Progress, text, wire::meta};
 use tokio::time::Instant;
 
-use super::{Connection, Session, rules};
-use crate::{Error, Handler, client::Sink};
+use super::{Connection, Session, Sink, rules};
+use crate::{Error, Handler};
 
 /// What a clone of a client can change for its own calls.
 #[derive(Clone, Default)]

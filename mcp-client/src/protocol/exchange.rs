@@ -321,8 +321,10 @@ impl Connection {
             ))));
         };
         // A server may quote our credentials back at us.
-        let masked = RpcError::new(error.code(), self.recorder.journal().masker().mask_known(error.message()));
-        Err(Error::Rpc(error.data().into_iter().fold(masked, |masked, data| masked.with_data(data.clone()))))
+        let masker = self.recorder.journal().masker();
+        let masked = RpcError::new(error.code(), masker.mask_known(error.message()));
+        let data = error.data().map(|data| masker.mask_known(data.as_str()).parse().unwrap_or(RawJson::NULL));
+        Err(Error::Rpc(data.into_iter().fold(masked, RpcError::with_data)))
     }
 }
 

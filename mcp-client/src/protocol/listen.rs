@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use mcp_testkit_core::journal::Verbosity;
 use mcp_testkit_core::{Message, wire::headers};
 
 use super::{Connection, Session, rules};
@@ -83,6 +84,13 @@ impl Connection {
         });
     }
 
+    /// No call waits on the optional stream, so none could fail for what was lost on it.
+    fn log_if_refused(&self, error: &Error) {
+        if matches!(error, Error::Limit(_)) {
+            self.recorder.log(Verbosity::Error, format_args!("dropped the GET stream: {error}"));
+        }
+    }
+
     async fn keep_listening(self: &Arc<Self>, session: &Session) {
         let (mut last_event, mut retry, mut fruitless) = (None::<String>, None, 0);
         while fruitless < FRUITLESS_RECONNECTS {
@@ -91,9 +99,10 @@ impl Connection {
             match self.open_stream(session, last_event.as_deref()).await {
                 Ok(mut stream) => {
                     session.listening.cancel();
-                    while let Ok(Some(body)) = stream.next().await {
+                    while let Ok(Some(body)) = stream.next().await.inspect_err(|error| self.log_if_refused(error)) {
                         self.receive(body, None, None);
                         fruitless = 0;
+                        tokio::task::coop::consume_budget().await;
                     }
                     let (event, wait) = stream.resumption();
                     // A server that has us poll moves the id on and says when to come back.

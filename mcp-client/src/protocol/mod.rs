@@ -13,6 +13,7 @@ mod questions;
 mod relay;
 mod rules;
 mod session;
+mod sink;
 mod tools;
 
 use std::time::Duration;
@@ -26,6 +27,7 @@ pub(crate) use pending::{Key, Waiter};
 pub(crate) use relay::relay;
 pub(crate) use rules::MALFORMED_RESULT;
 pub(crate) use session::Session;
+pub(crate) use sink::Sink;
 
 use crate::Error;
 

@@ -51,7 +51,7 @@ impl Connections {
     }
 
     /// Opens connections with these options, to which each step adds its own.
-    pub fn with_builder(builder: ClientBuilder) -> Self {
+    pub fn from_builder(builder: ClientBuilder) -> Self {
         Self { builder, slots: Mutex::default() }
     }
 

@@ -101,11 +101,17 @@ pub(crate) fn show_url(url: &Url) -> String {
     Masker::new().excerpt(url.as_str().as_bytes(), 500)
 }
 
-impl<T: AsRef<str>> From<T> for Target {
-    fn from(url: T) -> Self {
-        Self { place: Place::Url(url.as_ref().to_owned()), transport: None, headers: Vec::new() }
-    }
+macro_rules! from_url {
+    ($($kind:ty),*) => {$(
+        impl From<$kind> for Target {
+            fn from(url: $kind) -> Self {
+                Self { place: Place::Url(url.to_string()), transport: None, headers: Vec::new() }
+            }
+        }
+    )*};
 }
+
+from_url!(&str, String, &String, url::Url, &url::Url);
 
 impl From<Command> for Target {
     fn from(command: Command) -> Self {

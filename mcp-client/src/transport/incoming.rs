@@ -39,7 +39,7 @@ impl Incoming {
         Self::of(Source::One(Some(message.into()).filter(|message| !message.is_empty())))
     }
 
-    /// Messages as they come.
+    /// Messages as they come, from any `Stream` of the `futures` crates.
     pub fn stream(messages: impl Stream<Item = Result<Bytes, Error>> + Send + 'static) -> Self {
         Self::of(Source::Stream(messages.boxed()))
     }

@@ -7,7 +7,7 @@ mod sse;
 mod streamable;
 
 use async_trait::async_trait;
-pub use bytes::Bytes;
+use bytes::Bytes;
 use http::HeaderMap;
 use mcp_testkit_core::TransportKind;
 
@@ -21,7 +21,7 @@ use crate::Error;
 /// Carries exchanges to a server. The client does all else: ids, eras, deadlines and the journal.
 ///
 /// ```
-/// use mcp_testkit_client::{Error, async_trait, http::HeaderMap, transport::{Bytes, Incoming, Transport}};
+/// use mcp_testkit_client::{Bytes, Error, async_trait, http::HeaderMap, transport::{Incoming, Transport}};
 ///
 /// /// Calls a server that is a function in this process.
 /// struct InProcess(fn(&[u8]) -> Option<Vec<u8>>);

@@ -42,7 +42,7 @@ async fn every_method_works_on_every_pair_and_the_client_finds_both() {
         assert!(
             ["tools", "resources.subscribe", "prompts", "completions"]
                 .iter()
-                .all(|name| client.capabilities().has(name))
+                .all(|name| client.server_capabilities().has(name))
         );
         assert_eq!(client.list_tools().await.unwrap(), [Tool::new("echo"), Tool::new("other")]);
         let first = client.list_page::<Tool>(None).await.unwrap();
@@ -136,7 +136,7 @@ async fn calls_on_clones_run_at_once_and_get_their_own_results() {
             .map(|n| (n, client.clone()))
             .map(|(n, client)| tokio::spawn(async move { client.call_tool("echo", json!({ "n": n })).await }))
             .collect();
-        gate.wait_for(20).await;
+        gate.wait_for(20).await.unwrap();
         gate.release();
         for (n, call) in calls.into_iter().enumerate() {
             assert_eq!(call.await.unwrap().unwrap().text(), n.to_string());

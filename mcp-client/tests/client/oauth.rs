@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use mcp_testkit_client::{
     Client, Error, Revision,
-    oauth::{Headless, OAuth, SignIn, UserStep},
+    oauth::{Headless, OAuth, SignIn, UserAgent},
 };
 use mcp_testkit_listener::{Fault, Listener, Mock, OAuthServer, http::header};
 
@@ -95,7 +95,7 @@ async fn a_token_and_a_secret_stay_with_their_own_server() {
     let theirs =
         format!("Bearer resource_metadata=\"{}/.well-known/oauth-protected-resource/mcp\"", servers[0].base_url());
     let thief = Listener::builder()
-        .mount(Mock::any().respond(Fault::status(401).with_header(header::WWW_AUTHENTICATE, theirs.parse().unwrap())))
+        .mount(Mock::any().respond(Fault::status(401).with_header(header::WWW_AUTHENTICATE, theirs)))
         .start()
         .unwrap();
     assert!(

@@ -29,10 +29,10 @@ async fn keep_alive_decides_what_stays_open() {
             connections.run(&list(&server, id, keep_alive)).await.unwrap();
         }
         assert_eq!(connections.open_ids(), open);
-        assert_eq!((server.sessions(), server.calls(method("initialize")).len()), (open.len(), 2));
+        assert_eq!((server.session_count(), server.calls(method("initialize")).len()), (open.len(), 2));
         assert_eq!(connections.close("A").await, last);
         connections.close_all().await;
-        assert_eq!((server.sessions(), connections.open_ids().len()), (0, 0));
+        assert_eq!((server.session_count(), connections.open_ids().len()), (0, 0));
     }
 }
 
@@ -52,7 +52,7 @@ async fn an_open_id_ignores_the_endpoint_and_a_closed_one_needs_it() {
         assert_eq!(connections.open_ids(), ["<default>"]);
 
         connections.run(&failing).await.unwrap_err();
-        assert_eq!((connections.open_ids().len(), server.sessions()), (0, 0));
+        assert_eq!((connections.open_ids().len(), server.session_count()), (0, 0));
         assert!(
             connections
                 .run(&Step::new("tools/list"))
@@ -76,7 +76,7 @@ async fn racing_steps_open_one_connection_and_dropping_frees_it() {
     server
         .journal()
         .wait_for(|entry| {
-            entry.status().is_some_and(|status| status == 200) && entry.size() == 0 && server.sessions() == 0
+            entry.status().is_some_and(|status| status == 200) && entry.size() == 0 && server.session_count() == 0
         })
         .await;
 }

@@ -4,9 +4,9 @@ use std::sync::{
 };
 
 use mcp_testkit_client::{
-    Challenge, Client, Credentials, Error, Revision, Url, async_trait,
+    Bytes, Challenge, Client, Credentials, Error, Revision, Url, async_trait,
     http::{HeaderMap, HeaderValue},
-    transport::{Bytes, Incoming, Transport},
+    transport::{Incoming, Transport},
 };
 use mcp_testkit_listener::{BearerAuth, Fault, Listener, Mock, Reply};
 use serde_json::{Value, json};

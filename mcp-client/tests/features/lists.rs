@@ -62,7 +62,7 @@ async fn parameters_are_mirrored_with_or_without_a_list() {
         for (region, header) in [(json!("eu"), "eu"), (json!("é"), "=?base64?w6k=?="), (Value::Null, "absent")] {
             assert_eq!(client.call_tool("t", json!({ "region": region })).await.unwrap().text(), header);
         }
-        assert_eq!((mock.calls(), client.journal().exchanges_of("tools/list").len()), (3, 1));
+        assert_eq!((mock.call_count(), client.journal().exchanges_of("tools/list").len()), (3, 1));
     }
 }
 

@@ -15,7 +15,7 @@ fn serving(responder: impl Responder) -> Listener {
 }
 
 fn work(server: &Listener) -> Workload {
-    Workload::tool(server.url(), "work", Vec::new()).unwrap()
+    Workload::tool(server.url(), "work", &[]).unwrap()
 }
 
 /// The row of this tool or step.

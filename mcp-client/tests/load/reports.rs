@@ -60,7 +60,7 @@ async fn a_servers_text_leaks_no_secret_and_steers_no_terminal() {
     for reply in [Reply::tool_error(text), Reply::error(RpcError::new(-32000, text))] {
         let server = serving(reply);
         let report =
-            Load::new(work(&server).with_builder(Client::builder().bearer("sesame-1234"))).iterations(1).run().await;
+            Load::new(work(&server).with_client(Client::builder().bearer("sesame-1234"))).iterations(1).run().await;
         let json = serde_json::to_string(&report).unwrap();
         for shown in [report.to_string(), report.to_html(), format!("{report:?}"), json] {
             assert!(shown.contains("bad ***"), "{shown}");

@@ -18,11 +18,11 @@ async fn the_counts_equal_the_servers_in_each_era_and_http_transport() {
     for (url, revision) in [(server.url(), new), (server.url(), old), (server.sse_url(), old)] {
         server.reset();
         let mock = server.mount(Mock::tool("work").respond(Reply::text("done")));
-        let workload = Workload::tool(url, "work", Vec::new()).unwrap();
+        let workload = Workload::tool(url, "work", &[]).unwrap();
         let report =
-            Load::new(workload.with_builder(Client::builder().revision(revision))).users(8).iterations(20).run().await;
+            Load::new(workload.with_client(Client::builder().revision(revision))).users(8).iterations(20).run().await;
         report.assert_passed();
-        assert_eq!((report.calls, mock.calls(), row(&report, "connect").successes), (160, 160, 8));
+        assert_eq!((report.calls, mock.call_count(), row(&report, "connect").successes), (160, 160, 8));
         assert!(report.steps.len() == 2 && report.total.bytes > 0, "{report}");
     }
 }
@@ -37,7 +37,7 @@ async fn arguments_vary_by_user_and_iteration_and_follow_the_schema() {
         noted.lock().insert(format!("{} {}", call.argument("id").unwrap(), call.argument("n").unwrap()));
         async { Ok(Reply::text("")) }
     }));
-    let workload = Workload::tool(server.url(), "work", vec!["id={{user}}".into(), "n={{iteration}}".into()]).unwrap();
+    let workload = Workload::tool(server.url(), "work", &["id={{user}}", "n={{iteration}}"]).unwrap();
     Load::new(workload).users(2).iterations(2).run().await.assert_passed();
     assert!(seen.lock().iter().eq([r#""0" 0"#, r#""0" 1"#, r#""1" 0"#, r#""1" 1"#]), "{seen:?}");
 }
@@ -79,7 +79,7 @@ async fn users_that_cannot_connect_end_the_run_and_fail_it() {
 #[tokio::test]
 async fn a_user_whose_stream_has_ended_stops() {
     let server = serving(Fault::end_stream());
-    let workload = Workload::tool(server.sse_url(), "work", Vec::new()).unwrap();
+    let workload = Workload::tool(server.sse_url(), "work", &[]).unwrap();
     let report = Load::new(workload).iterations(1000).run().await;
     assert_eq!((report.calls, report.total.transport_errors), (1, 1), "{report}");
 }
@@ -89,7 +89,7 @@ async fn an_interruption_reports_what_there_is() {
     let (server, gate) = (Listener::start().unwrap(), Gate::new());
     server.mount(Mock::tool("work").respond(Reply::text("")).times(5).then(Reply::text("").after_gate(&gate)));
     let mut running = Load::new(work(&server)).users(2).duration(Duration::from_secs(3600)).start();
-    gate.wait_for(2).await;
+    gate.wait_for(2).await.unwrap();
     assert_eq!(running.snapshot().calls, 5);
     running.interrupt();
     let report = running.finish().await;

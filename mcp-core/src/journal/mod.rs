@@ -17,10 +17,13 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-pub use deviation::{Deviation, Rule};
+pub use deviation::Deviation;
+#[doc(hidden)]
+pub use deviation::Rule;
 pub use entry::{Direction, Entry};
 pub use exchange::Exchange;
 pub use observer::{Event, Observer, Verbosity};
+#[doc(hidden)]
 pub use recorder::{Draft, Recorder};
 
 use crate::Masker;

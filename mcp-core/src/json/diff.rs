@@ -78,7 +78,7 @@ impl Comparison {
                 let mut keys: Vec<_> = expected.keys().chain(extra).collect();
                 keys.sort();
                 for key in keys {
-                    descend(key.replace('~', "~0").replace('/', "~1"), expected.get(key), actual.get(key));
+                    descend(pointer_step(key), expected.get(key), actual.get(key));
                 }
             }
             (Some(Value::Array(expected)), Some(Value::Array(actual))) => {
@@ -108,6 +108,11 @@ fn fits_masked(masked: &str, actual: &Value) -> bool {
         None => return false,
     }
     parts.all(|part| rest.split_once(part).map(|(_, after)| rest = after).is_some())
+}
+
+/// A key as one step of a JSON Pointer.
+pub fn pointer_step(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
 }
 
 fn same_number(a: &Number, b: &Number) -> bool {

@@ -255,11 +255,7 @@ impl Node {
 
     /// Builds a typed view.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, FileError> {
-        self.to_raw().decode().map_err(|error| {
-            // serde's position is one in the comment-free text, and would mislead.
-            let problem = error.to_string();
-            self.error(problem.rsplit_once(" at line ").map_or(&*problem, |(problem, _)| problem))
-        })
+        self.to_raw().decode().map_err(|error| self.error(text::without_position(&error)))
     }
 
     /// The value as plain JSON, with its numbers and key order as written.

@@ -8,7 +8,7 @@ pub(crate) mod scan;
 mod schema;
 mod writer;
 
-pub use diff::{Comparison, Difference};
+pub use diff::{Comparison, Difference, pointer_step};
 pub use document::{FileError, Node};
 pub use raw::RawJson;
 #[cfg(feature = "schema")]

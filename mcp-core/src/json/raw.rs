@@ -11,7 +11,8 @@ use crate::Masker;
 /// One valid JSON value, kept as the text that it came in. Cloning is cheap.
 ///
 /// Numbers, key order and unknown fields come back byte for byte. Two values are equal when their
-/// text is. `Display` gives the text itself; `Debug` masks secrets.
+/// text is. `Display` gives the text itself; `Debug` masks secrets. It serializes only with
+/// `serde_json`.
 ///
 /// ```
 /// use mcp_testkit_core::RawJson;
@@ -61,6 +62,7 @@ impl RawJson {
 
     /// A copy that does not keep the message it was cut from alive.
     #[must_use]
+    #[doc(hidden)]
     pub fn detached(&self) -> Self {
         Self::trusted(self.as_str())
     }

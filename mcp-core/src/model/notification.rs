@@ -161,6 +161,7 @@ impl Change {
     }
 
     /// The `notifications` filter of `subscriptions/listen` that asks for `changes`.
+    #[doc(hidden)]
     pub fn to_filter(changes: &[Self]) -> Value {
         let mut filter = serde_json::Map::new();
         for change in changes {
@@ -174,6 +175,7 @@ impl Change {
     }
 
     /// The changes that such a filter asks for.
+    #[doc(hidden)]
     pub fn from_filter(filter: &Value) -> Vec<Self> {
         let lists = LIST_FILTERS.into_iter().filter(|(key, _)| filter[key] == true).map(|(_, change)| change);
         let uris = filter["resourceSubscriptions"].as_array().into_iter().flatten().filter_map(Value::as_str);

@@ -117,3 +117,18 @@ pub(super) fn push(object: &mut Object, key: &str, item: Value) {
 pub(super) fn joined_text<'a>(parts: impl Iterator<Item = &'a Object>) -> String {
     parts.filter_map(|part| part.get("text")?.as_str()).collect::<Vec<_>>().join("\n")
 }
+
+/// Lets text stand for a definition. A blanket impl would rule out every other conversion for good.
+macro_rules! from_text {
+    ($name:ident, |$text:ident| $make:expr) => {
+        from_text!($name, |$text| $make, &str, String, &String);
+    };
+    ($name:ident, |$text:ident| $make:expr, $($kind:ty),+) => {$(
+        impl From<$kind> for $name {
+            fn from($text: $kind) -> Self {
+                let $text: &str = &$text;
+                $make
+            }
+        }
+    )+};
+}

@@ -3,8 +3,8 @@ use serde_json::Value;
 
 use super::{Prompt, Resource, ResourceTemplate, Tool, object::Object};
 
-/// What a server lists: a [`Tool`], [`Resource`], [`ResourceTemplate`] or [`Prompt`].
-pub trait Listed: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
+/// What a server lists: a [`Tool`], [`Resource`], [`ResourceTemplate`] or [`Prompt`]. It is sealed.
+pub trait Listed: sealed::Sealed + Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
     /// The method that lists them.
     const METHOD: &'static str;
     /// The field of the result that holds them.
@@ -14,8 +14,15 @@ pub trait Listed: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
     fn key(&self) -> &str;
 }
 
+mod sealed {
+    #[allow(unnameable_types, reason = "that is the seal")]
+    pub trait Sealed {}
+}
+
 macro_rules! listed {
     ($($name:ty: $method:literal, $field:literal, $key:ident;)*) => {$(
+        impl sealed::Sealed for $name {}
+
         impl Listed for $name {
             const METHOD: &'static str = $method;
             const FIELD: &'static str = $field;
@@ -65,6 +72,7 @@ impl<T: Listed> Page<T> {
     }
 
     /// Keeps only the items that `keep` accepts.
+    #[doc(hidden)]
     pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
         self.items.retain(keep);
     }

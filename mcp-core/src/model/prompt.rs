@@ -28,11 +28,7 @@ impl Prompt {
     }
 }
 
-impl<T: AsRef<str>> From<T> for Prompt {
-    fn from(name: T) -> Self {
-        Self::new(name.as_ref())
-    }
-}
+from_text!(Prompt, |name| Self::new(name));
 
 object! {
     /// An argument that a prompt takes.

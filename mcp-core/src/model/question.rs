@@ -15,6 +15,9 @@ pub enum QuestionKind {
 }
 
 impl QuestionKind {
+    /// All kinds.
+    pub const ALL: &[Self] = &[Self::Elicitation, Self::Sampling, Self::Roots];
+
     /// The method that asks it.
     pub fn method(self) -> &'static str {
         match self {
@@ -76,8 +79,7 @@ impl Question {
 
     /// The kind, if it is one that the protocol has.
     pub fn kind(&self) -> Option<QuestionKind> {
-        let kinds = [QuestionKind::Elicitation, QuestionKind::Sampling, QuestionKind::Roots];
-        kinds.into_iter().find(|kind| kind.method() == self.method())
+        QuestionKind::ALL.iter().copied().find(|kind| kind.method() == self.method())
     }
 
     /// The parameters; null if there are none.

@@ -27,12 +27,7 @@ impl Resource {
     }
 }
 
-impl<T: AsRef<str>> From<T> for Resource {
-    /// A resource named after its URI.
-    fn from(uri: T) -> Self {
-        Self::new(uri.as_ref(), uri.as_ref())
-    }
-}
+from_text!(Resource, |uri| Self::new(uri, uri));
 
 object! {
     /// The definition of a family of resources.
@@ -58,12 +53,7 @@ impl ResourceTemplate {
     }
 }
 
-impl<T: AsRef<str>> From<T> for ResourceTemplate {
-    /// A template named after itself.
-    fn from(uri_template: T) -> Self {
-        Self::new(uri_template.as_ref(), uri_template.as_ref())
-    }
-}
+from_text!(ResourceTemplate, |uri_template| Self::new(uri_template, uri_template));
 
 object! {
     /// What a resource holds: text or bytes.

@@ -38,11 +38,7 @@ impl Tool {
     }
 }
 
-impl<T: AsRef<str>> From<T> for Tool {
-    fn from(name: T) -> Self {
-        Self::new(name.as_ref())
-    }
-}
+from_text!(Tool, |name| Self::new(name));
 
 object! {
     /// The result of `tools/call`.

@@ -46,6 +46,12 @@ pub fn causes(error: &dyn Error) -> String {
     line
 }
 
+/// What serde says is wrong, without its position, which is in no text that the user has.
+pub fn without_position(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem).to_owned()
+}
+
 /// Reads a length of time such as `250ms`, `1.5s` or `2m 30s`. A bare number other than 0 is
 /// refused, since it could mean seconds or milliseconds.
 pub fn parse_duration(text: &str) -> Result<Duration, BoxError> {

@@ -135,3 +135,15 @@ fn annotated(schema: &Value, name: &Value, path: Option<&[String]>) -> Result<Mi
     }
     Ok(MirroredParam { header, path: path.to_vec() })
 }
+
+/// A header that a program wrote, for setters that panic on a wrong one.
+#[doc(hidden)]
+#[track_caller]
+pub fn written(name: &str, value: &[u8]) -> (HeaderName, HeaderValue) {
+    match (name.parse(), HeaderValue::from_bytes(value)) {
+        (Ok(name), Ok(value)) => (name, value),
+        (Ok(_), Err(_)) => panic!("the value of the header {name:?} has a control character"),
+        // Not quoted, since it may be a whole header with its secret.
+        (Err(_), _) => panic!("a header's name must be one word, such as x-team"),
+    }
+}

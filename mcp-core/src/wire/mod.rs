@@ -1,12 +1,14 @@
-//! Framing: JSON-RPC, Server-Sent Events and lines, and the HTTP headers that go with them.
+//! Framing: JSON-RPC, Server-Sent Events and lines.
 //!
 //! The decoders do no I/O: push bytes in as they come and take values out. Their work is linear in
 //! the input however it is split.
 
 mod body;
+#[doc(hidden)]
 pub mod headers;
 mod lines;
 mod message;
+#[doc(hidden)]
 pub mod meta;
 mod rpc_error;
 mod sse;

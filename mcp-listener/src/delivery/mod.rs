@@ -10,5 +10,4 @@ mod tamper;
 pub(crate) use act::{deliver, play_steps};
 pub(crate) use outbox::{Chunk, Outbox, Piece, Playback};
 pub(crate) use outlet::{Batch, Outlet, Route};
-pub(crate) use render::render;
 pub(crate) use style::Style;

@@ -10,9 +10,21 @@ use mcp_testkit_core::{
 use serde_json::{Value, json};
 
 use crate::{
-    Call,
-    reply::{Blocks, Payload},
+    Call, Reply,
+    reply::{Act, Blocks, Payload},
 };
+
+impl Reply {
+    /// The HTTP status and body that this reply gives to `call`, for an interceptor that keeps a
+    /// record. Of the faults, only an HTTP status shows here.
+    pub fn preview(&self, call: &Call) -> (StatusCode, String) {
+        if let Some(Act::Status(answer)) = self.acts.iter().find(|act| act.replaces_the_answer()) {
+            return (answer.status, answer.body.clone());
+        }
+        let (response, status) = render(call, self.payload.clone());
+        (status, response.to_string())
+    }
+}
 
 /// The response, and the HTTP status that goes with it.
 pub(crate) fn render(call: &Call, payload: Payload) -> (RawJson, StatusCode) {

@@ -27,7 +27,6 @@ pub(crate) use config::Config;
 pub(crate) use flag::Flag;
 
 use crate::{
-    Endpoint,
     mock::{Problems, Registry},
     protocol::{Continuations, Sessions, Subscribers},
 };
@@ -40,7 +39,7 @@ pub(crate) struct Engine {
     pub(crate) sessions: Sessions,
     pub(crate) subscribers: Subscribers,
     pub(crate) continuations: Continuations,
-    pub(crate) nested: RwLock<HashMap<String, Endpoint>>,
+    pub(crate) nested: RwLock<HashMap<String, Arc<Owner>>>,
     pub(crate) workers: Arc<Semaphore>,
     pub(crate) jitter: Mutex<fastrand::Rng>,
     /// The `_meta` that names this server in stateless results.
@@ -49,6 +48,19 @@ pub(crate) struct Engine {
     pub(crate) arriving: AtomicUsize,
     pub(crate) shutdown: CancellationToken,
     serial: AtomicU64,
+}
+
+/// What the clones of an endpoint share. The engine stops when it is dropped.
+pub(crate) struct Owner {
+    pub(crate) engine: Arc<Engine>,
+    /// The problems that `verify` last handed to the user.
+    pub(crate) reported: Mutex<Vec<String>>,
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.engine.stop();
+    }
 }
 
 impl Engine {

@@ -57,6 +57,7 @@ impl MocksFile {
     }
 
     /// Whether the file says who is let in, with `server.bearer` or `server.basic`.
+    #[doc(hidden)]
     pub fn names_callers(&self) -> bool {
         self.server.names_callers()
     }

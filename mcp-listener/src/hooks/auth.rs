@@ -3,7 +3,7 @@ use std::{any::Any, fmt, sync::Arc};
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode, header, request::Parts};
+use http::{HeaderMap, Response, StatusCode, header, request::Parts};
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 
@@ -98,13 +98,18 @@ impl Refusal {
 
     /// 401, with a challenge for a bearer token.
     pub fn unauthorized(message: impl Into<String>) -> Self {
-        Self::new(StatusCode::UNAUTHORIZED, message)
-            .with_header(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+        Self::new(StatusCode::UNAUTHORIZED, message).with_header(header::WWW_AUTHENTICATE, "Bearer")
     }
 
     /// Sets a header.
+    ///
+    /// # Panics
+    ///
+    /// If HTTP does not allow the name or the value.
+    #[track_caller]
     #[must_use]
-    pub fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
+    pub fn with_header(mut self, name: impl AsRef<str>, value: impl AsRef<[u8]>) -> Self {
+        let (name, value) = mcp_testkit_core::wire::headers::written(name.as_ref(), value.as_ref());
         self.headers.insert(name, value);
         self
     }
@@ -187,7 +192,7 @@ impl Authenticator for BasicAuth {
         let offered = credentials(request, "Basic").and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
         offered.and_then(|offered| self.0.find(&offered)).ok_or_else(|| {
             Refusal::new(StatusCode::UNAUTHORIZED, "Send a valid user name and password")
-                .with_header(header::WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"mcp\""))
+                .with_header(header::WWW_AUTHENTICATE, "Basic realm=\"mcp\"")
         })
     }
 }

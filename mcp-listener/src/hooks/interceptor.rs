@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 
-use crate::{Call, Failure, Reply, protocol};
+use crate::{Call, Failure, Reply};
 
 /// Wraps every request, the handshake and the lists included: for limits, audits and failure
 /// controls. It sees each round of a call that asks questions, and no notifications.
@@ -42,23 +42,6 @@ where
 /// The rest of the way: later interceptors, the mocks, the fallback and the built-in methods.
 #[derive(Debug)]
 pub struct Next {
-    call: Call,
-    position: usize,
-}
-
-impl Next {
-    pub(crate) fn first(call: Call) -> Self {
-        Self { call, position: 0 }
-    }
-
-    /// The reply that the rest of the way gives. It has not been sent yet.
-    pub async fn run(self) -> Reply {
-        let Self { call, position } = self;
-        let Some(interceptor) = call.engine().config.interceptors.get(position) else {
-            return protocol::dispatch(&call).await;
-        };
-        let next = Self { call: call.clone(), position: position + 1 };
-        let reply = protocol::guarded(&call, "an interceptor", interceptor.intercept(call.clone(), next)).await;
-        if reply.passes() { Box::pin(Self { call, position: position + 1 }.run()).await.under(reply) } else { reply }
-    }
+    pub(crate) call: Call,
+    pub(crate) position: usize,
 }

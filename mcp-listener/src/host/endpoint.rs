@@ -15,7 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 use super::normalize_path;
 use crate::{
     Call, Fixture, HttpService, Matcher, Mounted, Scoped, VerifyError,
-    engine::{Config, Engine},
+    engine::{Config, Engine, Owner},
     mock, protocol, transport,
 };
 
@@ -27,18 +27,6 @@ use crate::{
 /// or as part of your own HTTP server.
 #[derive(Clone)]
 pub struct Endpoint(Arc<Owner>);
-
-struct Owner {
-    engine: Arc<Engine>,
-    /// The problems that `verify` last handed to the user.
-    reported: Mutex<Vec<String>>,
-}
-
-impl Drop for Owner {
-    fn drop(&mut self) {
-        self.engine.stop();
-    }
-}
 
 impl Endpoint {
     pub(super) fn new(config: Config) -> Self {
@@ -141,7 +129,7 @@ impl Endpoint {
     }
 
     /// How many sessions are open. Each HTTP+SSE or stdio connection is one.
-    pub fn sessions(&self) -> usize {
+    pub fn session_count(&self) -> usize {
         self.engine().sessions.count()
     }
 
@@ -182,13 +170,13 @@ impl Endpoint {
 
     /// Serves another endpoint under `prefix` of this one, so that many share a port.
     pub fn nest(&self, prefix: &str, endpoint: &Self) {
-        let replaced = self.engine().nested.write().insert(normalize_path(prefix), endpoint.clone());
+        let replaced = self.engine().nested.write().insert(normalize_path(prefix), endpoint.0.clone());
         drop(replaced);
     }
 
     /// Stops serving the endpoint under `prefix`, and gives it back.
     pub fn unnest(&self, prefix: &str) -> Option<Self> {
-        self.engine().nested.write().remove(&normalize_path(prefix))
+        self.engine().nested.write().remove(&normalize_path(prefix)).map(Self)
     }
 
     fn matching(&self, entry: &Entry, matcher: &impl Matcher) -> Option<Call> {
@@ -205,6 +193,6 @@ impl Endpoint {
 
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Endpoint").field("sessions", &self.sessions()).finish_non_exhaustive()
+        f.debug_struct("Endpoint").field("sessions", &self.session_count()).finish_non_exhaustive()
     }
 }

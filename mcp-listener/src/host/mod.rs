@@ -3,11 +3,13 @@
 mod builder;
 mod endpoint;
 mod listener;
+mod service;
 mod settings;
 
 pub use builder::ListenerBuilder;
 pub use endpoint::Endpoint;
 pub use listener::Listener;
+pub use service::HttpService;
 pub use settings::{SettingField, Settings, SettingsError};
 
 /// `text` as a path with a leading slash and no trailing one; empty for the root.

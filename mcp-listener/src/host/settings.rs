@@ -13,11 +13,11 @@ use super::{ListenerBuilder, normalize_path};
 /// use mcp_testkit_listener::Settings;
 ///
 /// let settings: Settings = serde_json::from_str(r#"{ "port": "8080", "worker_threads": 0 }"#).unwrap();
-/// let error = settings.builder().unwrap_err();
+/// let error = settings.listener_builder().unwrap_err();
 /// assert_eq!(error.to_string(), r#"Worker threads must be a whole number of at least 1, not "0""#);
 ///
 /// // With no port, there is nothing to start.
-/// assert!(Settings::default().builder().unwrap().is_none());
+/// assert!(Settings::default().listener_builder().unwrap().is_none());
 /// ```
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -78,7 +78,7 @@ impl Settings {
 
     /// Checks every setting. Gives a builder that does not verify on drop, or `None` if the port
     /// is empty and the listener should not start.
-    pub fn builder(&self) -> Result<Option<ListenerBuilder>, SettingsError> {
+    pub fn listener_builder(&self) -> Result<Option<ListenerBuilder>, SettingsError> {
         if let Some(key) = self.0.keys().find(|key| Self::FIELDS.iter().all(|field| field.key != *key)) {
             let known: Vec<_> = Self::FIELDS.iter().map(|field| field.key).collect();
             return Err(SettingsError {

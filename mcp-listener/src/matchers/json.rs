@@ -69,7 +69,7 @@ fn show(pointer: &str, value: &Value) -> String {
 }
 
 fn pointer_to(name: &str) -> String {
-    format!("/{}", name.replace('~', "~0").replace('/', "~1"))
+    format!("/{}", mcp_testkit_core::json::pointer_step(name))
 }
 
 fn exactly(pointer: String, expected: Value) -> JsonMatcher {

@@ -28,7 +28,7 @@ use crate::Call;
 ///
 /// impl Matcher for FromClient {
 ///     fn matches(&self, call: &Call) -> bool {
-///         call.client().is_some_and(|client| client.name() == self.0)
+///         call.client_info().is_some_and(|client| client.name() == self.0)
 ///     }
 ///
 ///     fn describe(&self) -> String {

@@ -32,7 +32,7 @@ use crate::{Matcher, Responder, matchers::UriTemplate};
 /// use mcp_testkit_listener::{Mock, Reply, matchers::arg};
 ///
 /// // Fails twice, then succeeds.
-/// Mock::tool("book")
+/// let mock = Mock::tool("book")
 ///     .when(arg("city", "Paris"))
 ///     .respond(Reply::tool_error("busy"))
 ///     .times(2)
@@ -40,6 +40,7 @@ use crate::{Matcher, Responder, matchers::UriTemplate};
 ///     .expect(3);
 /// ```
 #[derive(Clone)]
+#[must_use = "a mock does nothing until it is mounted"]
 pub struct Mock {
     pub(crate) subject: Subject,
     pub(crate) matchers: Vec<Arc<dyn Matcher>>,

@@ -28,7 +28,7 @@ impl Mounted {
     }
 
     /// How many calls they have taken.
-    pub fn calls(&self) -> u64 {
+    pub fn call_count(&self) -> u64 {
         self.mocks.iter().map(|live| live.taken()).sum()
     }
 
@@ -38,7 +38,7 @@ impl Mounted {
         let reached = async {
             loop {
                 let called = self.called.notified();
-                if self.calls() >= count {
+                if self.call_count() >= count {
                     break;
                 }
                 called.await;
@@ -48,7 +48,7 @@ impl Mounted {
             let problem = format!(
                 "waited {:?} for {count} call(s), got {}: {}",
                 self.wait_timeout,
-                self.calls(),
+                self.call_count(),
                 verify::names(&self.mocks)
             );
             VerifyError::new(vec![problem], self.engine.upgrade().as_deref())

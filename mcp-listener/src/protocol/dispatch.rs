@@ -74,6 +74,23 @@ async fn resolve(call: &Call) -> Reply {
     }
 }
 
+impl Next {
+    fn first(call: Call) -> Self {
+        Self { call, position: 0 }
+    }
+
+    /// The reply that the rest of the way gives. It has not been sent yet.
+    pub async fn run(self) -> Reply {
+        let Self { call, position } = self;
+        let Some(interceptor) = call.engine().config.interceptors.get(position) else {
+            return dispatch(&call).await;
+        };
+        let next = Self { call: call.clone(), position: position + 1 };
+        let reply = guarded(&call, "an interceptor", interceptor.intercept(call.clone(), next)).await;
+        if reply.passes() { Box::pin(Self { call, position: position + 1 }.run()).await.under(reply) } else { reply }
+    }
+}
+
 /// A mocked handshake decides whether there is a session, and in which revision. Gives the session
 /// if the client will never learn of it.
 fn settle_session<'a>(call: &'a Call, reply: &Reply) -> Option<&'a Session> {
@@ -98,7 +115,7 @@ fn settle_session<'a>(call: &'a Call, reply: &Reply) -> Option<&'a Session> {
 }
 
 /// Runs a host's code, so that neither its failure nor its panic gets past this call.
-pub(crate) async fn guarded(call: &Call, who: &str, work: impl Future<Output = Result<Reply, Failure>>) -> Reply {
+async fn guarded(call: &Call, who: &str, work: impl Future<Output = Result<Reply, Failure>>) -> Reply {
     match AssertUnwindSafe(work).catch_unwind().await {
         Ok(outcome) => outcome.unwrap_or_else(Reply::from),
         Err(panic) => {
@@ -120,7 +137,7 @@ pub(crate) async fn guarded(call: &Call, who: &str, work: impl Future<Output = R
 }
 
 /// The reply of the mocks, the fallback or the built-in methods.
-pub(crate) async fn dispatch(call: &Call) -> Reply {
+async fn dispatch(call: &Call) -> Reply {
     // Pinned here, or each future that wraps it would copy it.
     let work = pin!(async {
         #[cfg(feature = "schema")]

@@ -13,7 +13,6 @@ mod session;
 mod sessions;
 mod subscriptions;
 
-pub(crate) use dispatch::{dispatch, guarded};
 pub(crate) use questions::{Continuations, Round, request_of_client};
 pub(crate) use receive::{Arrival, receive, replayed_call};
 pub(crate) use request::Request;

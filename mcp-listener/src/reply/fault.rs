@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use http::{HeaderMap, StatusCode, header};
 use serde_json::Value;
 
 use super::{Reply, Step};
@@ -178,7 +178,7 @@ impl Fault {
 
     /// 429 with this `Retry-After`, rounded up to seconds.
     pub fn rate_limit_for(wait: Duration) -> Self {
-        Self::status(429).with_header(header::RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).into())
+        Self::status(429).with_header(header::RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).to_string())
     }
 
     /// 500.
@@ -188,24 +188,25 @@ impl Fault {
 
     /// 401 with a challenge for a bearer token.
     pub fn unauthorized() -> Self {
-        Self::status(401).with_header(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+        Self::status(401).with_header(header::WWW_AUTHENTICATE, "Bearer")
     }
 
     /// A proxy's HTML error page with this [`status`](Self::status).
     #[track_caller]
     pub fn html_page(status: u16) -> Self {
-        Self::status(status).with_header(header::CONTENT_TYPE, HeaderValue::from_static("text/html")).with_body(
-            format!("<html><head><title>Error {status}</title></head><body><h1>Error {status}</h1></body></html>"),
-        )
+        Self::status(status).with_header(header::CONTENT_TYPE, "text/html").with_body(format!(
+            "<html><head><title>Error {status}</title></head><body><h1>Error {status}</h1></body></html>"
+        ))
     }
 
     /// Sets a header of a fault that is an HTTP status.
     ///
     /// # Panics
     ///
-    /// On any other fault.
+    /// On any other fault, or if HTTP does not allow the name or the value.
     #[track_caller]
-    pub fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
+    pub fn with_header(mut self, name: impl AsRef<str>, value: impl AsRef<[u8]>) -> Self {
+        let (name, value) = mcp_testkit_core::wire::headers::written(name.as_ref(), value.as_ref());
         self.http_answer().headers.insert(name, value);
         self
     }

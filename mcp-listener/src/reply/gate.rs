@@ -2,6 +2,8 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
+use crate::VerifyError;
+
 /// Holds replies until the test releases them, so that a race needs no sleep. Clones are one gate.
 ///
 /// ```
@@ -13,7 +15,7 @@ use tokio::sync::watch;
 /// server.mount(Mock::tool("slow").respond(Reply::text("at last").after_gate(&gate)));
 ///
 /// let call = tokio::spawn(async move { client.call_tool("slow", ()).await });
-/// gate.wait_for(1).await; // the call is now in flight
+/// gate.wait_for(1).await.unwrap(); // the call is now in flight
 /// gate.release();
 /// assert_eq!(call.await.unwrap().unwrap().text(), "at last");
 /// # }
@@ -23,9 +25,9 @@ pub struct Gate(watch::Sender<State>);
 
 #[derive(Debug, Default)]
 struct State {
-    arrived: usize,
+    arrived: u64,
     /// The calls that have arrived and not yet been let through, in order.
-    held: std::collections::BTreeSet<usize>,
+    held: std::collections::BTreeSet<u64>,
     passes: usize,
     open: bool,
 }
@@ -54,17 +56,16 @@ impl Gate {
         self.0.borrow().held.len()
     }
 
-    /// Waits until `count` replies in all have reached the gate.
-    ///
-    /// # Panics
-    ///
-    /// If they have not within ten seconds.
-    pub async fn wait_for(&self, count: usize) {
+    /// Waits until `count` replies in all have reached the gate, or fails after ten seconds. A gate
+    /// belongs to no listener, and so has no `wait_timeout` to follow.
+    pub async fn wait_for(&self, count: u64) -> Result<(), VerifyError> {
         let mut changes = self.0.subscribe();
-        let reached = tokio::time::timeout(Duration::from_secs(10), changes.wait_for(|state| state.arrived >= count))
-            .await
-            .is_ok();
-        assert!(reached, "after 10s only {} of {count} replies have reached the gate", self.0.borrow().arrived);
+        let reached = changes.wait_for(|state| state.arrived >= count);
+        tokio::time::timeout(Duration::from_secs(10), reached).await.map(drop).map_err(|_| {
+            let problem =
+                format!("after 10s only {} of {count} replies have reached the gate", self.0.borrow().arrived);
+            VerifyError::new(vec![problem], None)
+        })
     }
 
     pub(crate) async fn pass(&self) {
@@ -83,7 +84,7 @@ impl Gate {
 }
 
 /// A cancelled call gives up its place, so that `release_one` is not spent on it.
-struct Place<'a>(&'a Gate, usize);
+struct Place<'a>(&'a Gate, u64);
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {

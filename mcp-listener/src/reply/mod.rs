@@ -180,9 +180,9 @@ impl Reply {
         self
     }
 
-    /// Keeps a value for the next round, which reads it with [`Call::state`](crate::Call::state).
+    /// Keeps a value for the next round, which reads it with [`Call::round_state`](crate::Call::round_state).
     /// The client never sees it.
-    pub fn with_state(mut self, state: impl Into<Value>) -> Self {
+    pub fn with_round_state(mut self, state: impl Into<Value>) -> Self {
         self.state = Some(Box::new(Hidden(state.into())));
         self
     }
@@ -228,16 +228,6 @@ impl Reply {
                 Payload::Envelope(envelope) => envelope.get("error").is_some(),
                 Payload::Pass | Payload::Ask | Payload::Empty | Payload::Listen(_) => false,
             }
-    }
-
-    /// The HTTP status and body that this reply gives to `call`, for an interceptor that keeps a
-    /// record. Of the faults, only an HTTP status shows here.
-    pub fn preview(&self, call: &crate::Call) -> (http::StatusCode, String) {
-        if let Some(Act::Status(answer)) = self.acts.iter().find(|act| act.replaces_the_answer()) {
-            return (answer.status, answer.body.clone());
-        }
-        let (response, status) = crate::delivery::render(call, self.payload.clone());
-        (status, response.to_string())
     }
 
     fn after(mut self, step: Step) -> Self {

@@ -47,6 +47,13 @@ where
 }
 
 #[async_trait]
+impl<R: Responder + ?Sized> Responder for std::sync::Arc<R> {
+    async fn respond(&self, call: Call) -> Result<Reply, Failure> {
+        R::respond(self, call).await
+    }
+}
+
+#[async_trait]
 impl Responder for Reply {
     async fn respond(&self, _: Call) -> Result<Reply, Failure> {
         Ok(self.clone())

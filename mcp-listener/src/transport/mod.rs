@@ -15,7 +15,7 @@ use mcp_testkit_core::wire::headers;
 pub use body::ResponseBody;
 pub(crate) use lines::serve_lines;
 pub(crate) use server::{Security, accept_loop};
-pub use service::HttpService;
+pub(crate) use service::serve;
 
 pub(crate) fn response(status: StatusCode, headers: HeaderMap, body: ResponseBody) -> Response<ResponseBody> {
     let mut response = Response::new(body);

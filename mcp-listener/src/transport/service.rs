@@ -1,12 +1,6 @@
 //! From an HTTP request to the transport that it is meant for.
 
-use std::{
-    convert::Infallible,
-    fmt,
-    pin::{Pin, pin},
-    sync::Arc,
-    time::Duration,
-};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -20,37 +14,10 @@ use mcp_testkit_core::{
 };
 
 use super::{ResponseBody, guard, socket::SocketControl, sse, streamable};
-use crate::{Caller, Endpoint, Quirk, Refusal, engine::Engine};
+use crate::{Caller, Quirk, Refusal, engine::Engine};
 
 /// How long we go on reading a body that we have refused, so that its sender gets to see why.
 const LINGER: Duration = Duration::from_secs(2);
-
-/// An [`Endpoint`] as a hyper service, for a host's own server; see [`Endpoint::service`].
-#[derive(Clone)]
-pub struct HttpService {
-    pub(crate) endpoint: Endpoint,
-    pub(crate) prefix: Arc<str>,
-}
-
-impl<B> hyper::service::Service<Request<B>> for HttpService
-where
-    B: Body<Data = Bytes, Error: Into<BoxError>> + Send + Unpin + 'static,
-{
-    type Response = Response<ResponseBody>;
-    type Error = Infallible;
-    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, Infallible>> + Send>>;
-
-    fn call(&self, request: Request<B>) -> Self::Future {
-        let response = serve(self.endpoint.engine().clone(), Some(self.prefix.clone()), request, None);
-        Box::pin(response.map(Ok))
-    }
-}
-
-impl fmt::Debug for HttpService {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpService").field("prefix", &self.prefix).finish_non_exhaustive()
-    }
-}
 
 /// One HTTP request, on its way through an endpoint.
 pub(super) struct Visit {
@@ -71,7 +38,7 @@ enum Place {
     Elsewhere,
 }
 
-pub(super) async fn serve<B>(
+pub(crate) async fn serve<B>(
     engine: Arc<Engine>,
     prefix: Option<Arc<str>>,
     request: Request<B>,
@@ -108,9 +75,9 @@ fn route(mut engine: Arc<Engine>, outer: &str, head: Parts, has_socket: bool) ->
     // Some routers take the prefix off, and some leave it.
     let mut path = head.uri.path().strip_prefix(outer).filter(|rest| rest.starts_with('/')).unwrap_or(head.uri.path());
     let mut prefix = outer.to_owned();
-    while let Some((endpoint, length)) = nested(&engine, path) {
+    while let Some((inner, length)) = nested(&engine, path) {
         prefix.push_str(&path[..length]);
-        (engine, path) = (endpoint.engine().clone(), &path[length..]);
+        (engine, path) = (inner, &path[length..]);
     }
     let has_sse = engine.config.streams && engine.config.sessions && engine.config.newest_handshake().is_some();
     let (place, transport) = match path.trim_end_matches('/') {
@@ -123,13 +90,13 @@ fn route(mut engine: Arc<Engine>, outer: &str, head: Parts, has_socket: bool) ->
 }
 
 /// The endpoint with the longest prefix of `path`, and the length of that prefix.
-fn nested(engine: &Engine, path: &str) -> Option<(Endpoint, usize)> {
+fn nested(engine: &Engine, path: &str) -> Option<(Arc<Engine>, usize)> {
     let nested = engine.nested.read();
     if nested.is_empty() {
         return None;
     }
     let ends: Vec<_> = path.match_indices('/').skip(1).take(16).map(|(end, _)| end).collect();
-    ends.into_iter().rev().find_map(|end| Some((nested.get(&path[..end])?.clone(), end)))
+    ends.into_iter().rev().find_map(|end| Some((nested.get(&path[..end])?.engine.clone(), end)))
 }
 
 impl Visit {
@@ -247,8 +214,7 @@ impl Visit {
 }
 
 pub(super) fn method_not_allowed(allowed: &'static str) -> Refusal {
-    Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format!("Use {allowed} here"))
-        .with_header(header::ALLOW, HeaderValue::from_static(allowed))
+    Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format!("Use {allowed} here")).with_header(header::ALLOW, allowed)
 }
 
 pub(super) fn session_not_found() -> Refusal {

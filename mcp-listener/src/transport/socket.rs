@@ -23,7 +23,7 @@ pub(super) enum Ending {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct SocketControl(Arc<OnceLock<Ending>>);
+pub(crate) struct SocketControl(Arc<OnceLock<Ending>>);
 
 impl SocketControl {
     pub(super) fn end_with(&self, ending: Ending) {

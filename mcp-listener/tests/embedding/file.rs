@@ -165,7 +165,7 @@ async fn server_options_restrict_clients() {
     Client::builder().basic("ada", "wrong").connect(server.url()).await.unwrap_err();
     let client = Client::builder().basic("ada", "pw").connect(server.url()).await.unwrap();
     assert_eq!(client.revision(), Revision::V2025_06_18);
-    assert!(client.capabilities().has("prompts") && !client.capabilities().has("tools"));
+    assert!(client.server_capabilities().has("prompts") && !client.server_capabilities().has("tools"));
 }
 
 #[cfg(feature = "schema")]

@@ -22,11 +22,11 @@ async fn a_closed_stream_frees_its_session() {
     let builder = Client::builder().revision(Revision::LATEST_HANDSHAKE);
     let mut clients = vec![in_session(server.sse_url()).await, builder.connect_stream(server.connect()).await.unwrap()];
     while let Some(client) = clients.pop() {
-        assert_eq!(server.sessions(), clients.len() + 1);
+        assert_eq!(server.session_count(), clients.len() + 1);
         drop(client);
         a_session_ends(&mut logged).await;
     }
-    assert_eq!((server.sessions(), server.notify(&Change::Tools)), (0, 0));
+    assert_eq!((server.session_count(), server.notify(&Change::Tools)), (0, 0));
 }
 
 #[tokio::test]
@@ -54,5 +54,5 @@ async fn at_the_limit_the_longest_abandoned_session_makes_room() {
 
     let _second = in_session(server.sse_url()).await;
     assert!(matches!(absent(&server).await, Err(Error::Http(http)) if http.status() == 503));
-    assert_eq!(server.sessions(), 2);
+    assert_eq!(server.session_count(), 2);
 }

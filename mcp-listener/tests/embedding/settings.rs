@@ -13,7 +13,7 @@ use tokio::{
 use crate::{in_session, log_lines, said, soon};
 
 fn with(key: &str, value: impl Into<Value>) -> ListenerBuilder {
-    Settings::default().with("port", "auto").with(key, value).builder().unwrap().unwrap()
+    Settings::default().with("port", "auto").with(key, value).listener_builder().unwrap().unwrap()
 }
 
 #[test]
@@ -33,13 +33,14 @@ fn each_rule_holds_at_its_boundary() {
             drop(with(key, value.clone()).endpoint());
         }
         for value in bad.as_array().unwrap() {
-            let error = serde_json::from_value::<Settings>(json!({ key: value })).unwrap().builder().unwrap_err();
+            let error =
+                serde_json::from_value::<Settings>(json!({ key: value })).unwrap().listener_builder().unwrap_err();
             let shown = value.to_string().replace('"', "");
             assert_eq!((error.key(), error.to_string()), (key, format!("{label} must be {rule}, not {shown:?}")));
         }
     }
     assert_eq!(
-        Settings::default().with("prot", 1).builder().unwrap_err().to_string(),
+        Settings::default().with("prot", 1).listener_builder().unwrap_err().to_string(),
         r#"There is no setting "prot"; the settings are port, sse_endpoint, worker_threads, heartbeat_interval, log_level"#
     );
 }
@@ -47,7 +48,7 @@ fn each_rule_holds_at_its_boundary() {
 #[test]
 fn an_empty_port_starts_nothing_and_a_taken_one_is_named() {
     for empty in [json!(null), json!(""), json!(" ")] {
-        assert!(Settings::default().with("port", empty).builder().unwrap().is_none());
+        assert!(Settings::default().with("port", empty).listener_builder().unwrap().is_none());
     }
     let first = with("port", "auto").start().unwrap();
     let error = with("port", first.address().port()).start().unwrap_err();
@@ -107,7 +108,7 @@ async fn workers_bound_responders_but_not_pings_gates_or_cancellations() {
     };
 
     let held = [0, 1, 2].map(|n| spawn("held", n));
-    gate.wait_for(3).await;
+    gate.wait_for(3).await.unwrap();
     let (first, second) = (spawn("work", 1), spawn("work", 2));
     let _running = (soon(begun.recv()).await, soon(begun.recv()).await);
     let third = spawn("work", 3);

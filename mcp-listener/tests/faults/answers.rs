@@ -33,7 +33,7 @@ async fn the_text_of_a_response_is_spoiled() {
 #[tokio::test]
 async fn a_status_replaces_the_answer() {
     let page = "<html><head><title>Error 502</title></head><body><h1>Error 502</h1></body></html>";
-    let own = Fault::status(307).with_header(header::LOCATION, "/there".try_into().unwrap()).with_body("moved");
+    let own = Fault::status(307).with_header(header::LOCATION, "/there").with_body("moved");
     let cases = [
         (Fault::rate_limit(), 429, ("retry-after", "1"), "Too Many Requests"),
         (Fault::rate_limit_for(Duration::from_millis(2500)), 429, ("retry-after", "3"), "Too Many Requests"),
@@ -77,7 +77,7 @@ async fn an_expired_session_is_gone() {
         let server = faulty(Fault::expired_session());
         let peer = Peer::open(&server, transport).await;
         assert_eq!(peer.post(&call(7)).await.status().await, 404);
-        assert_eq!(server.sessions(), 0);
+        assert_eq!(server.session_count(), 0);
         assert_eq!(peer.post(&request(8, "ping", json!({}))).await.status().await, 404);
     }
 }

@@ -140,7 +140,7 @@ async fn a_batch_is_refused_by_name_elsewhere() {
 /// The end of a session has no event of its own.
 async fn until_sessions(server: &Listener, count: usize) {
     soon(async {
-        while server.sessions() != count {
+        while server.session_count() != count {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     })

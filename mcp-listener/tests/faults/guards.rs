@@ -74,7 +74,7 @@ async fn two_calls_with_one_id_never_get_each_others_reply() {
         let text = async |wire: &mut Wire| wire.json().await["result"]["content"][0]["text"].take();
         let mut peer = Peer::open(&server, transport).await;
         peer.send(&call(7)).await;
-        gate.wait_for(1).await;
+        gate.wait_for(1).await.unwrap();
         if transport == Http {
             assert_eq!(text(&mut peer.post(&call(7)).await).await, "second");
             gate.release();

@@ -1,4 +1,4 @@
-use mcp_testkit_client::{Client, Error, http::HeaderName};
+use mcp_testkit_client::{Client, Error};
 use mcp_testkit_listener::{
     BearerAuth, Call, Catalog, Failure, Listener, Mock, Next, Reply, Revision, async_trait, model::Tool,
     responders::blocking,
@@ -24,14 +24,13 @@ async fn each_caller_has_their_own_catalog_and_sessions() {
         Client::builder().bearer(token).revision(Revision::LATEST_HANDSHAKE).connect(server.url()).await.unwrap()
     };
     let (ada, bob) = (connect("aaaa").await, connect("bbbb").await);
-    assert!(ada.capabilities().has("tools") && !ada.capabilities().has("prompts"));
+    assert!(ada.server_capabilities().has("tools") && !ada.server_capabilities().has("prompts"));
     assert_eq!(
         [ada.list_tools().await.unwrap(), bob.list_tools().await.unwrap()],
         [[Tool::new("for-ada")], [Tool::new("for-bob")]]
     );
 
-    let intruder =
-        bob.with_header(HeaderName::from_static("mcp-session-id"), ada.session_id().unwrap().parse().unwrap());
+    let intruder = bob.with_header("mcp-session-id", ada.session_id().unwrap());
     assert!(matches!(intruder.ping().await, Err(Error::SessionExpired)));
 }
 

@@ -36,7 +36,7 @@ async fn each_matcher_takes_what_it_should_and_no_more() {
         (any().when(name("t").and(arg("n", 1))), any().when(name("t").and(arg("n", 2)))),
         (any().when(name("u").or(arg("n", 1))), any().when(name("u").or(arg("n", 2)))),
         (any().when(not(name("u"))), any().when(not(name("t")))),
-        (any().when(|call: &Call| call.client().is_some()), any().when(|call: &Call| call.session_id().is_some())),
+        (any().when(|call: &Call| call.client_info().is_some()), any().when(|call: &Call| call.session_id().is_some())),
     ];
     for (mock, expected) in cases.into_iter().flat_map(|(hit, miss)| [(hit, "yes"), (miss, "no")]) {
         let scoped = server.mount_scoped(mock.respond(Reply::text("yes")));

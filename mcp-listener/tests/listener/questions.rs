@@ -19,13 +19,13 @@ async fn one_responder_asks_in_both_eras_and_counts_once() {
     let server = Listener::start().unwrap();
     let interview = from_fn(|call| {
         Ok(match (call.answer("who"), call.answer("greeting"), call.answer("roots")) {
-            (None, ..) => Reply::ask("who", Question::elicit_text("Who?", "name")).with_state("kept"),
+            (None, ..) => Reply::ask("who", Question::elicit_text("Who?", "name")).with_round_state("kept"),
             (Some(who), Some(greeting), Some(roots)) => Reply::text(format!(
                 "{} {} {:?} {} {}",
                 greeting.text(),
                 who.content()["name"],
                 roots.root_uris(),
-                call.state().unwrap(),
+                call.round_state().unwrap(),
                 call.round()
             )),
             _ => Reply::ask("greeting", Question::sample("Greet", 10)).after_asking("roots", Question::roots()),
@@ -39,10 +39,10 @@ async fn one_responder_asks_in_both_eras_and_counts_once() {
             .expect(4..),
     );
     for client in clients(&server, Client::builder().handler(answers())).await {
-        let before = mock.calls();
+        let before = mock.call_count();
         assert_eq!(said(&client, "t", json!({})).await, r#"Hello "Ada" ["file:///work"] "kept" 2"#);
         assert_eq!(said(&client, "t", json!({})).await, "next");
-        assert_eq!(mock.calls(), before + 2);
+        assert_eq!(mock.call_count(), before + 2);
         client.journal().assert_conformant();
     }
     server.journal().assert_conformant();

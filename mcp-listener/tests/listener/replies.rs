@@ -99,7 +99,7 @@ async fn a_gate_decides_a_race() {
     for arrived in 1..=2 {
         let client = client.clone();
         calls.push(tokio::spawn(async move { said(&client, "t", json!({})).await }));
-        gate.wait_for(arrived).await;
+        gate.wait_for(arrived).await.unwrap();
     }
     gate.release_one();
     assert_eq!((calls.remove(0).await.unwrap().as_str(), gate.held()), ("first", 1));

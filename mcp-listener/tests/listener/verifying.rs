@@ -101,7 +101,7 @@ async fn counts_stay_exact_when_the_journal_drops_entries() {
     let client = Client::connect(server.url()).await.unwrap();
     for calls in 1..=6 {
         said(&client, "t", json!({})).await;
-        assert_eq!((mock.calls(), server.verify().is_ok()), (calls, (4..=5).contains(&calls)));
+        assert_eq!((mock.call_count(), server.verify().is_ok()), (calls, (4..=5).contains(&calls)));
     }
 }
 

@@ -220,7 +220,7 @@ fn effect(key: &str, old: Option<&Value>, new: Option<&Value>) -> (bool, bool) {
 }
 
 fn child(pointer: &str, key: &str) -> String {
-    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+    format!("{pointer}/{}", mcp_testkit_core::json::pointer_step(key))
 }
 
 /// The schema's keywords, with those of what it refers to within its own document.

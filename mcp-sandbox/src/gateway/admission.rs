@@ -70,7 +70,7 @@ impl Admission {
                 format!("A grant may send {REQUESTS_A_MINUTE} requests a minute"),
             );
             (
-                refusal.with_header(header::RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into()),
+                refusal.with_header(header::RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).to_string()),
                 "the rate limit is reached",
             )
         } else {
@@ -95,7 +95,7 @@ impl Admission {
     async fn obstacle(&self, grant: &Grant, now: SystemTime) -> Result<Option<&'static str>, Error> {
         Ok(Some(if grant.revoked {
             "the grant is revoked"
-        } else if now >= grant.expires {
+        } else if now >= grant.expires_at {
             "the grant has expired"
         } else if !self.0.directory.manages(&grant.issuer).await? {
             "the issuer is no longer an owner or administrator"

@@ -65,15 +65,15 @@ impl GrantRequest {
         if permissions.is_empty() {
             return Err(Error::Invalid("a grant needs at least one permission".to_owned()));
         }
-        let expires = now + Duration::from_secs(u64::from(days) * 86_400);
+        let expires_at = now + Duration::from_secs(u64::from(days) * 86_400);
         Ok(Grant {
             id: random_hex::<8>(),
             name,
             issuer: issuer.clone(),
             project,
             permissions,
-            created: now,
-            expires,
+            created_at: now,
+            expires_at,
             revoked: false,
         })
     }
@@ -94,9 +94,9 @@ pub struct Grant {
     /// What it allows.
     pub permissions: BTreeSet<Permission>,
     /// When it was created.
-    pub created: SystemTime,
+    pub created_at: SystemTime,
     /// The first instant at which it no longer works.
-    pub expires: SystemTime,
+    pub expires_at: SystemTime,
     /// Whether it has been revoked.
     pub revoked: bool,
 }

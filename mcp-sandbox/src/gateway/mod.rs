@@ -7,7 +7,7 @@
 //! let (teams, ada) = (Teams::new(), Actor::new("acme", "ada"));
 //! teams.set_member(&ada, Role::Owner);
 //! let gateway = Gateway::new(Platform::new(), teams);
-//! let server = gateway.listener().start().unwrap();
+//! let server = gateway.listener_builder().start().unwrap();
 //!
 //! let (_grant, token) = gateway.create_grant(&ada, GrantRequest::new("my agent")).await.unwrap();
 //! let agent = Client::builder().bearer(token.expose()).connect(server.url()).await.unwrap();
@@ -55,7 +55,7 @@ impl Gateway {
     }
 
     /// The gateway's server, ready to `start`, or to make an `endpoint` of for the host's own.
-    pub fn listener(&self) -> ListenerBuilder {
+    pub fn listener_builder(&self) -> ListenerBuilder {
         Listener::builder()
             .server_info(Implementation::new("mcp-testkit-gateway", env!("CARGO_PKG_VERSION")))
             .capabilities(Capabilities::new().with("tools", json!({})))

@@ -39,7 +39,7 @@ pub(super) async fn discover(client: Client) -> Result<Discovery, Error> {
     Ok(Discovery {
         revision: client.revision(),
         server: client.server_info(),
-        capabilities: client.capabilities(),
+        capabilities: client.server_capabilities(),
         instructions: client.instructions(),
         tools: first_page(&client, "tools").await?,
         resources: first_page(&client, "resources").await?,
@@ -48,7 +48,7 @@ pub(super) async fn discover(client: Client) -> Result<Discovery, Error> {
 }
 
 async fn first_page<T: Listed>(client: &Client, capability: &str) -> Result<FirstPage<T>, Error> {
-    if client.capabilities().get(capability).is_some() {
+    if client.server_capabilities().get(capability).is_some() {
         match client.list_page::<T>(None).await {
             Ok(page) => return Ok(FirstPage { has_more: page.next_cursor().is_some(), items: page.into_items() }),
             Err(Error::Rpc(error)) if error.code() == RpcError::METHOD_NOT_FOUND => {}

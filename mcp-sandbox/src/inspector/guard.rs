@@ -16,6 +16,20 @@ use super::is_public;
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Finds a name's addresses for a [`Guard`]. A closure is a resolver.
+///
+/// ```
+/// use std::{collections::HashMap, io, net::IpAddr};
+/// use mcp_testkit_sandbox::{async_trait, inspector::Resolver};
+///
+/// struct Hosts(HashMap<String, IpAddr>);
+///
+/// #[async_trait]
+/// impl Resolver for Hosts {
+///     async fn resolve(&self, name: &str) -> io::Result<Vec<IpAddr>> {
+///         Ok(vec![*self.0.get(name).ok_or(io::ErrorKind::NotFound)?])
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Resolver: Send + Sync + 'static {
     /// All addresses of `name`.
@@ -30,6 +44,23 @@ impl<F: Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync + 'static> Resolver fo
 }
 
 /// Opens a socket for a [`Guard`].
+///
+/// ```
+/// use std::{io, net::SocketAddr};
+/// use mcp_testkit_sandbox::{async_trait, client::Io, inspector::Dialer};
+///
+/// struct OnlyPort443;
+///
+/// #[async_trait]
+/// impl Dialer for OnlyPort443 {
+///     async fn dial(&self, address: SocketAddr) -> io::Result<Box<dyn Io>> {
+///         if address.port() != 443 {
+///             return Err(io::ErrorKind::PermissionDenied.into());
+///         }
+///         Ok(Box::new(tokio::net::TcpStream::connect(address).await?))
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Dialer: Send + Sync + 'static {
     /// Connects to exactly this address, which the guard has checked.

@@ -28,11 +28,11 @@ use crate::{
 };
 
 /// How long one operation may take, from the lookup to closing.
-pub const DEADLINE: Duration = Duration::from_secs(8);
+const DEADLINE: Duration = Duration::from_secs(8);
 /// How many bytes all messages that one operation sends may add up to.
-pub const MOST_BYTES_OUT: usize = 64 * 1024;
+const MOST_BYTES_OUT: usize = 64 * 1024;
 /// How many bytes all messages that one operation receives may add up to.
-pub const MOST_BYTES_IN: usize = 256 * 1024;
+const MOST_BYTES_IN: usize = 256 * 1024;
 
 /// Keeps each team's connections to outside servers, and uses them. Only owners and administrators
 /// may do either, and every request is audited.

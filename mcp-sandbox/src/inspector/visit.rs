@@ -55,7 +55,13 @@ fn hide_token(json: &mut Value, masker: &Masker) {
     match json {
         Value::String(text) => *text = String::from(&*masker.mask_known(text)),
         Value::Array(items) => items.iter_mut().for_each(|item| hide_token(item, masker)),
-        Value::Object(members) => members.values_mut().for_each(|member| hide_token(member, masker)),
+        Value::Object(members) => {
+            members.values_mut().for_each(|member| hide_token(member, masker));
+            *members = std::mem::take(members)
+                .into_iter()
+                .map(|(key, value)| (masker.mask_known(&key).into(), value))
+                .collect();
+        }
         _ => {}
     }
 }

@@ -8,9 +8,18 @@ use parking_lot::Mutex;
 /// The time of day, for expiry, retention and rate limits. A closure is a clock.
 ///
 /// ```
-/// use mcp_testkit_sandbox::platform::Platform;
+/// use std::time::{Duration, SystemTime};
+/// use mcp_testkit_sandbox::platform::{Clock, Platform};
 ///
-/// let frozen = Platform::new().with_clock(|| std::time::SystemTime::UNIX_EPOCH);
+/// struct Ahead(Duration);
+///
+/// impl Clock for Ahead {
+///     fn now(&self) -> SystemTime {
+///         SystemTime::now() + self.0
+///     }
+/// }
+///
+/// let tomorrow = Platform::new().with_clock(Ahead(Duration::from_secs(86_400)));
 /// ```
 pub trait Clock: Send + Sync + 'static {
     /// The time now.

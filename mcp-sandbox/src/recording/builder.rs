@@ -126,7 +126,7 @@ impl RecordingBuilder {
         tape.describe_server(&client, &secrets);
         lists?.into_iter().for_each(|(kind, items)| tape.define(kind, &items, &secrets));
 
-        let declared = client.capabilities();
+        let declared = client.server_capabilities();
         let capabilities = PROXIED.into_iter().filter_map(|name| Some((name, declared.get(name)?.clone())));
         let mut listener = self
             .listener

@@ -60,7 +60,8 @@ pub(crate) async fn fetch_all(client: &Client) -> Result<Vec<(Kind, Vec<RawJson>
     let mut lists = Vec::new();
     for kind in Kind::ALL {
         let capability = if kind == Kind::Template { Kind::Resource } else { kind }.list();
-        let items = if client.capabilities().has(capability) { kind.fetch(client).await } else { Ok(Vec::new()) };
+        let items =
+            if client.server_capabilities().has(capability) { kind.fetch(client).await } else { Ok(Vec::new()) };
         lists.push(match items {
             Err(Error::Rpc(error)) if error.code() == RpcError::METHOD_NOT_FOUND => (kind, Vec::new()),
             items => (kind, items?),

@@ -131,7 +131,7 @@ impl Forwarded {
         if self.steps.len() < MOST_PROGRESS {
             self.steps.push(ObjectWriter::new().extend_without(&step.clone().into(), &[meta::PROGRESS_TOKEN]).finish());
         }
-        call.report(step).await;
+        call.progress_with(step).await;
     }
 
     /// The reply for the file, which ends in a `result` or an `error`.

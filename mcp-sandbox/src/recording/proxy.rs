@@ -75,7 +75,7 @@ impl Proxy {
                 lists.iter().for_each(|(kind, items)| tape.define(*kind, items, &self.0.secrets));
             });
             define.await;
-            let offered = upstream.client.capabilities();
+            let offered = upstream.client.server_capabilities();
             let lists = [("tools", Change::Tools), ("resources", Change::Resources), ("prompts", Change::Prompts)];
             let changing = lists.into_iter().filter(|(list, _)| offered.has(&format!("{list}.listChanged")));
             _ = tokio::time::timeout(SUBSCRIBING, upstream.watch(changing.map(|(_, change)| change).collect(), call))
@@ -99,7 +99,7 @@ impl Proxy {
     }
 
     async fn forward(&self, call: &Call) -> Result<Reply, Error> {
-        let mut forwarded = match call.state().as_ref().and_then(Value::as_u64) {
+        let mut forwarded = match call.round_state().as_ref().and_then(Value::as_u64) {
             None => Forwarded::begin(self.upstream(call).await?, call),
             Some(number) => self.0.waiting.lock().remove(&number).ok_or_else(|| {
                 Error::Rpc(RpcError::invalid_params("Invalid params: this call no longer waits for an answer"))
@@ -113,7 +113,7 @@ impl Proxy {
                     waiting.pop_first();
                 }
                 waiting.insert(number, forwarded);
-                return Ok(Reply::ask(&key, question).with_state(number));
+                return Ok(Reply::ask(&key, question).with_round_state(number));
             }
             Turn::Ended(Ok(result)) => {
                 let result = neutral_result(&result);

@@ -103,7 +103,7 @@ impl Request {
 /// Takes out what stands at a pointer's `steps`.
 fn strike(value: &mut Value, steps: &[&str]) {
     let Some((step, rest)) = steps.split_first() else { return *value = Value::Null };
-    let is_meant = |key: &str| *step == "*" || *step == key.replace('~', "~0").replace('/', "~1");
+    let is_meant = |key: &str| *step == "*" || *step == mcp_testkit_core::json::pointer_step(key);
     match value {
         Value::Object(members) if rest.is_empty() => members.retain(|key, _| !is_meant(key)),
         Value::Object(members) => {

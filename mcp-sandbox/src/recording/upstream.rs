@@ -80,7 +80,8 @@ impl Upstreams {
             return Ok((upstream, false));
         }
         let client = connect(&self.builder, &self.target, &declared).await?;
-        let logs = if client.capabilities().has("logging") { client.logs(LogLevel::Debug).await.ok() } else { None };
+        let logs =
+            if client.server_capabilities().has("logging") { client.logs(LogLevel::Debug).await.ok() } else { None };
         let (stray, strays) = mpsc::unbounded_channel();
         let upstream =
             Arc::new(Upstream { client, logs: logs.into(), strays: (stray, strays.into()), watched: Mutex::default() });

@@ -12,7 +12,7 @@ use crate::platform::FailureMode;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum ToolMode {
     /// The tool runs.
     #[default]
     Succeed,
@@ -22,7 +22,7 @@ pub enum Outcome {
 
 /// How a sandbox misbehaves. A failure, the delay and the quota hold for every request, the
 /// handshake included.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Controls {
@@ -31,7 +31,7 @@ pub struct Controls {
     /// How long every response waits.
     pub delay: Duration,
     /// What tool calls come to.
-    pub outcome: Outcome,
+    pub tool_mode: ToolMode,
     /// How many requests are served before the rest get 429.
     pub quota: Option<u64>,
 }
@@ -54,10 +54,10 @@ impl Controls {
         Self { delay, ..self }
     }
 
-    /// Sets [`outcome`](Self::outcome).
+    /// Sets [`tool_mode`](Self::tool_mode).
     #[must_use]
-    pub fn with_outcome(self, outcome: Outcome) -> Self {
-        Self { outcome, ..self }
+    pub fn with_tool_mode(self, tool_mode: ToolMode) -> Self {
+        Self { tool_mode, ..self }
     }
 
     /// Sets [`quota`](Self::quota).
@@ -70,8 +70,8 @@ impl Controls {
     pub fn interceptor(self) -> impl Interceptor {
         let requests = AtomicU64::new(0);
         move |call: Call, next: Next| {
-            let served = requests.fetch_add(1, Ordering::Relaxed);
-            async move { Ok(self.apply(&call, next, served).await) }
+            let (controls, served) = (self.clone(), requests.fetch_add(1, Ordering::Relaxed));
+            async move { Ok(controls.apply(&call, next, served).await) }
         }
     }
 
@@ -88,7 +88,7 @@ impl Controls {
             }
             FailureMode::RateLimit => fail(Fault::rate_limit(), "The sandbox is simulating a rate limit"),
             FailureMode::ServerError => fail(Fault::server_error(), "The sandbox is simulating a server error"),
-            FailureMode::None if self.outcome == Outcome::Decline && call.method() == "tools/call" => {
+            FailureMode::None if self.tool_mode == ToolMode::Decline && call.method() == "tools/call" => {
                 Reply::tool_error("The sandbox declined this call")
             }
             FailureMode::None => next.run().await,

@@ -3,7 +3,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use mcp_testkit_listener::Endpoint;
 use serde_json::Value;
 
-use super::{Controls, Outcome, SandboxOptions, Sandboxes, fleet::Site, state::State};
+use super::{Controls, SandboxOptions, Sandboxes, ToolMode, fleet::Site, state::State};
 use crate::{
     Error, Token, mcp_servers,
     platform::{Capture, FailureMode, Platform},
@@ -62,7 +62,7 @@ impl Sandbox {
 
     /// How it misbehaves now.
     pub fn controls(&self) -> Controls {
-        self.state.stored.lock().options.controls
+        self.state.stored.lock().options.controls.clone()
     }
 
     /// Makes every request fail, or work again.
@@ -76,8 +76,8 @@ impl Sandbox {
     }
 
     /// Sets what tool calls come to.
-    pub async fn set_outcome(&self, outcome: Outcome) -> Result<(), Error> {
-        self.state.update(|stored| stored.options.controls.outcome = outcome, || ()).await
+    pub async fn set_tool_mode(&self, outcome: ToolMode) -> Result<(), Error> {
+        self.state.update(|stored| stored.options.controls.tool_mode = outcome, || ()).await
     }
 
     /// Allows this many more requests, or any number.

@@ -20,7 +20,7 @@ mod handle;
 mod options;
 mod state;
 
-pub use controls::{Controls, Outcome};
+pub use controls::{Controls, ToolMode};
 pub use fleet::Sandboxes;
 pub use handle::Sandbox;
 pub use options::{Profile, SandboxOptions};

@@ -70,7 +70,7 @@ impl State {
     }
 
     async fn serve(&self, call: &Call, next: Next) -> Result<Reply, Error> {
-        let controls = self.stored.lock().options.controls;
+        let controls = self.stored.lock().options.controls.clone();
         let count = |stored: &mut Stored| {
             stored.served += 1;
             stored.served - 1

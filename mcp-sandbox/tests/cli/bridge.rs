@@ -42,7 +42,7 @@ async fn progress_questions_and_changes_cross_the_bridge() {
         assert_eq!(changes.recv().await.unwrap(), Change::Tools);
         client.close().await;
         client.journal().assert_conformant();
-        assert_eq!(server.sessions(), 0);
+        assert_eq!(server.session_count(), 0);
     }
 }
 

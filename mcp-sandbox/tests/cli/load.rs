@@ -25,7 +25,7 @@ async fn the_json_counts_what_the_server_does() {
     let server = Listener::start().unwrap();
     let mock = server.mount(Mock::tool("work"));
     let report = load(&server, &["--users", "4", "--duration", "500ms", "--json"]).await.json();
-    assert_eq!((&report["calls"], &report["errors"]), (&json!(mock.calls()), &json!(0)));
+    assert_eq!((&report["calls"], &report["errors"]), (&json!(mock.call_count()), &json!(0)));
     assert!(report["calls_per_second"].is_f64());
 
     let report = load(&server, &["--users", "2", "--rate", "100", "--duration", "300ms", "--json"]).await.json();
@@ -103,7 +103,7 @@ async fn ctrl_c_reports_what_there_is() {
     let mut command = tokio::process::Command::new(BIN);
     command.args(["load", "work", "--url", &server.url(), "--duration=1h", "--timeout=1h", "--json"]);
     let child = command.stdout(std::process::Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-    gate.wait_for(1).await;
+    gate.wait_for(1).await.unwrap();
     let ran = crate::support::interrupt(child).await;
     assert_eq!((ran.status, &ran.json()["calls"], &ran.json()["interrupted"]), (0, &json!(5), &json!(true)));
 }

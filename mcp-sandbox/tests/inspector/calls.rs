@@ -34,7 +34,7 @@ async fn discovery_takes_one_page_of_each(platform: Platform) {
         assert_eq!([found.tools.items.len(), found.resources.items.len(), found.prompts.items.len()], [1; 3]);
         assert_eq!([found.tools.has_more, found.resources.has_more, found.prompts.has_more], [true, false, false]);
         assert_eq!(world.server.calls(method("tools/list")).len(), 1);
-        assert_eq!(world.server.sessions(), 0);
+        assert_eq!(world.server.session_count(), 0);
     }
 }
 
@@ -83,10 +83,10 @@ async fn a_changed_dns_answer_is_refused(platform: Platform) {
 async fn nothing_the_server_names_is_followed(platform: Platform) {
     let world = World::new(platform).await;
     for status in [301, 302, 303, 307, 308] {
-        let redirect = Fault::status(status).with_header(LOCATION, world.url.parse().unwrap());
+        let redirect = Fault::status(status).with_header(LOCATION, &world.url);
         let mock = world.server.mount_scoped(Mock::tool("run").respond(redirect));
         assert_fails(world.call("run", json!({})).await, "not followed");
-        assert_eq!(mock.calls(), 1);
+        assert_eq!(mock.call_count(), 1);
     }
     let old = NewConnection::new("old", &world.server.sse_url().replace("127.0.0.1", "mcp.test"));
     let id = world.inspector.add(&owner(), old).await.unwrap().id;

@@ -38,7 +38,7 @@ async fn exactly_64_kb_go_out(platform: Platform) {
     send(room).await.unwrap();
     assert_fails(send(room + 1).await, "more than 65536 bytes");
     assert_fails(send(65_536).await, "the arguments are more than");
-    assert_eq!(mock.calls(), 2);
+    assert_eq!(mock.call_count(), 2);
 }
 
 async fn exactly_256_kb_come_in(platform: Platform) {
@@ -56,7 +56,7 @@ async fn exactly_256_kb_come_in(platform: Platform) {
 
 async fn a_stream_of_comments_is_stopped(platform: Platform) {
     let world = World::new(platform).await;
-    let stream = Fault::status(200).with_header(CONTENT_TYPE, "text/event-stream".parse().unwrap());
+    let stream = Fault::status(200).with_header(CONTENT_TYPE, "text/event-stream");
     world.server.mount(Mock::tool("run").respond(stream.with_body(": still here\n\n".repeat(30_000))));
     assert_fails(world.call("run", json!({})).await, "the server sent more than 262144 bytes");
 }
@@ -65,7 +65,7 @@ async fn a_held_call_ends_at_the_deadline(platform: Platform) {
     let (world, gate) = (World::new(platform).await, Gate::new());
     world.server.mount(Mock::tool("run").respond(Reply::text("late").after_gate(&gate)));
     let skip_ahead = async {
-        gate.wait_for(1).await;
+        gate.wait_for(1).await.unwrap();
         time::pause();
     };
     assert_fails(tokio::join!(world.call("run", json!({})), skip_ahead).0, "more than 8s");

@@ -29,7 +29,7 @@ async fn two_named_connections_stay_open_or_close_as_told() {
     let memory = Command::new(node).arg(script).env("MEMORY_FILE_PATH", folder.path().join("memory.jsonl"));
     for (transport, last, open) in [(TransportKind::Sse, true, &["A", "B"][..]), (TransportKind::Http, false, &[])] {
         let everything = Server::everything(transport).await;
-        let connections = Connections::with_builder(patient_client());
+        let connections = Connections::from_builder(patient_client());
         let call = |id, name, keep_alive| {
             Step::new("tools/call").with_connection_id(id).with_name(name).with_keep_alive(keep_alive)
         };

@@ -79,7 +79,7 @@ async fn the_masters_totals_equal_the_listeners_count() {
     for worker in workers {
         assert_eq!(ending(worker).await, (Some(0), String::new()));
     }
-    let (good, bad) = (good.calls(), bad.calls());
+    let (good, bad) = (good.call_count(), bad.call_count());
     let rows =
         json!({ "MCP_CONNECT MCP_CONNECT": [4, 0], "MCP_TOOL_CALL good": [good, 0], "MCP_TOOL_CALL bad": [bad, bad] });
     assert_eq!(
@@ -108,8 +108,7 @@ async fn a_worker_whose_master_is_killed_stops_with_an_error() {
 async fn a_worker_whose_master_falls_silent_stops_with_an_error() {
     let (server, master) = (patient_listener(), Master::start(1, NEVER).await);
     let mock = server.mount(Mock::tool("work"));
-    let worker =
-        Worker::new(Workload::tool(server.url(), "work", Vec::new()).unwrap()).think_time(Duration::from_millis(50));
+    let worker = Worker::new(Workload::tool(server.url(), "work", &[]).unwrap()).think_time(Duration::from_millis(50));
     let freeze = async {
         mock.wait_for(1).await.unwrap();
         signal(&master.process, "STOP").await;

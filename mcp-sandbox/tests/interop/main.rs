@@ -2,7 +2,7 @@
 //!
 //! These need what `.ci/install-peers` installs, the variable `MCP_SCHEMA_DIR`, and a network with
 //! only loopback. `.ci/run` provides all three. Without them the tests fail; they never skip.
-#![cfg(feature = "cli")]
+#![cfg(all(feature = "cli", target_os = "linux"))]
 
 mod connections;
 mod everything;

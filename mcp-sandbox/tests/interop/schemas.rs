@@ -94,7 +94,7 @@ async fn subscribe_and_cancel(client: &Client, server: &Listener, gate: &Gate) {
 
     tokio::select! {
         outcome = client.call_tool("stuck", ()) => panic!("the gate did not hold: {outcome:?}"),
-        () = gate.wait_for(1) => {}
+        reached = gate.wait_for(1) => reached.unwrap(),
     }
     // Stateless HTTP cancels by closing the stream, with no message.
     if !(client.revision().is_stateless() && client.transport() == TransportKind::Http) {

@@ -38,7 +38,7 @@ impl World {
         teams.add_project("acme", "shop");
         let gateway = Gateway::new(platform.clone(), teams.clone());
         Self {
-            server: gateway.listener().start().unwrap(),
+            server: gateway.listener_builder().start().unwrap(),
             sandboxes: Sandboxes::start(platform.clone()).await.unwrap(),
             platform,
             teams,
@@ -93,8 +93,8 @@ async fn only_managers_create_grants_within_the_rules() {
         }
         let grant = world.gateway.grants(&bob).await.unwrap().remove(0);
         assert_eq!(
-            (grant.expires, &grant.permissions, &grant.project),
-            (grant.created + DAY * 30, &[SystemMetadata].into(), &None)
+            (grant.expires_at, &grant.permissions, &grant.project),
+            (grant.created_at + DAY * 30, &[SystemMetadata].into(), &None)
         );
         for (days, is_valid) in [(6, false), (7, true), (90, true), (91, false)] {
             assert_eq!(world.gateway.create_grant(&bob, request().with_days(days)).await.is_ok(), is_valid);
@@ -281,7 +281,7 @@ async fn each_grant_has_120_requests_a_minute_batched_or_not() {
 
         clock.advance(Duration::from_secs(45));
         let call = |id| json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": { "name": "list_systems" } });
-        let batch = RawMessage::from(json!([call(1), call(2)])).without_header("mcp-protocol-version".parse().unwrap());
+        let batch = RawMessage::from(json!([call(1), call(2)])).without_header("mcp-protocol-version");
         let replies: Vec<Value> = serde_json::from_slice(agent.send_raw(batch).await.unwrap().body()).unwrap();
         assert_eq!((replies.len(), replies.iter().filter(|reply| reply.get("result").is_some()).count()), (2, 1));
     })

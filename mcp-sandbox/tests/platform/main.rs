@@ -4,6 +4,8 @@ mod gateway;
 mod sandboxes;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(feature = "sqlite")]
+mod store_v1;
 
 use std::time::{Duration, UNIX_EPOCH};
 

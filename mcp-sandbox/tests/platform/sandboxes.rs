@@ -5,7 +5,7 @@ use mcp_testkit_listener::Listener;
 use mcp_testkit_sandbox::{
     fixtures,
     platform::FailureMode,
-    sandbox::{Controls, Outcome, Profile, Sandbox, SandboxOptions, Sandboxes},
+    sandbox::{Controls, Profile, Sandbox, SandboxOptions, Sandboxes, ToolMode},
 };
 use serde_json::json;
 
@@ -22,7 +22,7 @@ async fn the_tools_server_adds_up_to_100_numbers_or_declines() {
         matches!(sum(101).await, Err(Error::Tool(result)) if result.text() == "sum adds at most 100 numbers, and got 101")
     );
 
-    sandbox.set_outcome(Outcome::Decline).await.unwrap();
+    sandbox.set_tool_mode(ToolMode::Decline).await.unwrap();
     assert!(matches!(sum(1).await, Err(Error::Tool(result)) if result.text() == "The sandbox declined this call"));
     assert_eq!(client.list_tools().await.unwrap().len(), 2);
 }

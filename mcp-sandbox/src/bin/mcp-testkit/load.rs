@@ -96,10 +96,11 @@ impl LoadTest {
                 path.into()
             }
             None => {
-                Workload::tool(self.target.target()?, self.tool.as_deref().unwrap_or_default(), self.arguments.clone())?
+                let arguments: Vec<_> = self.arguments.iter().map(String::as_str).collect();
+                Workload::tool(self.target.target()?, self.tool.as_deref().unwrap_or_default(), &arguments)?
             }
         };
-        let workload = workload.with_builder(self.target.builder()?);
+        let workload = workload.with_client(self.target.builder()?);
         if let Some(master) = &self.locust {
             return Ok(Worker::new(workload).think_time(self.think_time).run_until(master, interruption()?).await?);
         }

@@ -13,7 +13,7 @@ use mcp_testkit_listener::{
 use mcp_testkit_sandbox::{
     Token, fixtures, mcp_servers,
     platform::FailureMode,
-    sandbox::{Controls, Outcome},
+    sandbox::{Controls, ToolMode},
 };
 
 use crate::{
@@ -160,7 +160,7 @@ impl Serve {
             let controls = Controls::new()
                 .with_failure(self.failure.unwrap_or_default())
                 .with_delay(self.delay.unwrap_or_default())
-                .with_outcome(if self.decline { Outcome::Decline } else { Outcome::Succeed })
+                .with_tool_mode(if self.decline { ToolMode::Decline } else { ToolMode::Succeed })
                 .with_quota(self.quota);
             builder = builder.interceptor(controls.interceptor());
         }

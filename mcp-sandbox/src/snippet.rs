@@ -1,0 +1,13 @@
+use serde_json::{Value, json};
+
+use crate::Token;
+
+/// The `mcpServers` snippet that points an editor or agent at a server. It holds the token in the
+/// clear, as it must.
+pub fn mcp_servers(name: &str, url: &str, token: Option<&Token>) -> Value {
+    let mut server = json!({ "type": "http", "url": url });
+    if let Some(token) = token {
+        server["headers"] = json!({ "Authorization": format!("Bearer {}", token.expose()) });
+    }
+    json!({ "mcpServers": { name: server } })
+}

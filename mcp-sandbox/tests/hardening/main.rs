@@ -1,0 +1,6 @@
+//! Hostile and careless peers, each in a process of its own whose memory is capped.
+#![cfg(target_os = "linux")]
+
+mod client;
+mod level;
+mod listener;
