@@ -16,6 +16,8 @@ use crate::{Command, Error};
 
 /// How long output is still read once the server has exited or closed its input, as its end may never come.
 const LAST_OUTPUT: Duration = Duration::from_millis(250);
+/// How much of an overlong line is skipped in the hope that messages follow it.
+const MOST_SKIPPED: usize = 64 << 20;
 
 /// One message a line: to a child process, or over any byte stream.
 pub(crate) struct Lines {
@@ -30,6 +32,9 @@ struct Reader {
     input: Box<dyn AsyncRead + Send + Unpin>,
     decoder: LineDecoder,
     buffer: Vec<u8>,
+    /// About how long the current line has become, and the length at which it counts as endless.
+    line_bytes: usize,
+    endless: usize,
     ended: bool,
     /// Writing has failed, so no request can reach the server any more.
     deaf: CancellationToken,
@@ -77,6 +82,8 @@ impl Lines {
             input: Box::new(input),
             decoder: LineDecoder::new(limits),
             buffer: vec![0; 16 * 1024],
+            line_bytes: 0,
+            endless: limits.message_bytes().saturating_add(MOST_SKIPPED),
             ended: false,
             deaf,
             process: process.clone(),
@@ -113,7 +120,12 @@ impl Reader {
                 read = self.input.read(&mut self.buffer) => read.unwrap_or(0),
                 () = exited => 0,
             };
-            self.decoder.push(&self.buffer[..length]);
+            let read = &self.buffer[..length];
+            self.line_bytes = if read.contains(&b'\n') { 0 } else { self.line_bytes + length };
+            if self.line_bytes > self.endless {
+                return Err(Error::broken("the server's line has no end: it is 64 MiB past the `message_bytes` limit"));
+            }
+            self.decoder.push(read);
             if length == 0 {
                 self.decoder.finish();
                 self.ended = true;

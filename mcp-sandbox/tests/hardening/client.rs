@@ -28,7 +28,7 @@ async fn connect_to_endless(kind: &str, beginning: &str, piece: &str, patience: 
     outcome.unwrap_err()
 }
 
-const PATIENT: Duration = Duration::from_secs(200);
+const PATIENT: Duration = Duration::from_secs(90);
 
 #[test]
 fn an_endless_body_line_or_event() {
