@@ -10,6 +10,10 @@ macro_rules! pages {
 
 pages! {
     readme: "../README.md",
+    core_readme: "../mcp-core/README.md",
+    client_readme: "../mcp-client/README.md",
+    listener_readme: "../mcp-listener/README.md",
+    sandbox_readme: "../mcp-sandbox/README.md",
     client: "../docs/client.md",
     oauth_listener: "../docs/oauth-listener.md",
     oauth: "../docs/oauth.md",

@@ -45,9 +45,7 @@ pub(crate) async fn load(builder: ClientBuilder, target: Target, users: usize, m
         async move {
             let (message, meter) = &*shared;
             let result = user.call_tool("echo", Arguments { message }).await?;
-            // The runner reports a panic as a failed iteration.
-            check(&result, message).and_then(|()| meter.count()).expect("a counted echo");
-            Ok(())
+            check(&result, message).and_then(|()| meter.count())
         }
     });
     let mut running = Load::new(workload.with_client(builder)).users(users).duration(TIME_LIMIT).start();

@@ -1,8 +1,9 @@
 //! One virtual user from setup to teardown.
 
-use std::{any::Any, borrow::Cow, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{borrow::Cow, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
+use mcp_testkit_core::text::panic_message;
 use tokio::time::Instant;
 
 use super::{
@@ -12,7 +13,7 @@ use super::{
     workload::{Body, ToolCall, Work},
 };
 use crate::{
-    Client, ClientBuilder, Error,
+    Client, ClientBuilder,
     actions::{Context, Path},
 };
 
@@ -106,16 +107,12 @@ async fn call_tool(call: &ToolCall, user: &User, iteration: u64) -> bool {
 async fn run_closure(body: &Body, user: &User) -> bool {
     let started = Instant::now();
     let work = AssertUnwindSafe(async { body(user.clone()).await });
-    let outcome = work.catch_unwind().await.unwrap_or_else(|panic| Err(panicked(&*panic)));
-    if !user.gauge.accounts_for(&outcome) {
-        user.gauge.record_result(WHOLE, started, outcome.as_ref().map(|()| 0));
-    }
+    let outcome = work
+        .catch_unwind()
+        .await
+        .unwrap_or_else(|panic| Err(format!("the closure panicked: {}", panic_message(&*panic)).into()));
+    user.gauge.end_iteration(WHOLE, started, &outcome);
     outcome.is_ok()
-}
-
-fn panicked(panic: &dyn Any) -> Error {
-    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    Error::usage(format_args!("the closure panicked: {}", message.unwrap_or("no message")))
 }
 
 async fn run_steps(path: &Path, phase: Phase, context: &mut Context, gauge: &Gauge, iteration: u64) -> bool {

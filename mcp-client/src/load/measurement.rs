@@ -9,7 +9,7 @@ pub(super) const MOST_MESSAGES: usize = 50;
 pub(super) const OTHERS: &str = "(others)";
 
 /// Receives each measurement as it comes. It runs on the user's own task, so it should be quick.
-/// A closure is a reporter.
+/// A panic in it ends the run. A closure is a reporter.
 ///
 /// ```
 /// use std::time::Duration;
@@ -70,6 +70,8 @@ pub struct Measurement<'a> {
     /// For a failure, the start of its message, masked.
     pub error: Option<&'a str>,
     pub(super) ended: Instant,
+    /// False for a failed check of steps that have already been counted.
+    pub(super) is_call: bool,
 }
 
 /// A part of a user's life.
@@ -95,4 +97,6 @@ pub enum Outcome {
     ToolError,
     /// It could not be completed.
     TransportError,
+    /// A closure panicked, or failed with an error that is not the client's.
+    FailedCheck,
 }

@@ -8,7 +8,8 @@
 //! # #[tokio::main] async fn main() {
 //! # let server = Listener::builder().mount(Mock::tool("echo")).start().unwrap();
 //! let workload = Workload::closure(server.url(), |user: User| async move {
-//!     user.call_tool("echo", json!({ "message": format!("user {}", user.number()) })).await.map(drop)
+//!     user.call_tool("echo", json!({ "message": format!("user {}", user.number()) })).await?;
+//!     Ok(())
 //! });
 //! let report = Load::new(workload).users(4).iterations(25).threshold("errors<1%".parse().unwrap()).run().await;
 //! report.assert_passed();

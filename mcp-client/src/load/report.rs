@@ -54,6 +54,9 @@ pub struct Row {
     pub tool_errors: u64,
     /// How often it could not be completed.
     pub transport_errors: u64,
+    /// How often a closure panicked, or failed with an error that is not the client's. That adds
+    /// to `calls` only if the closure had measured nothing.
+    pub failed_checks: u64,
     /// `calls` over the time in which users iterated; for setup and teardown, over the whole run.
     pub calls_per_second: f64,
     /// The size of all responses.
@@ -116,9 +119,9 @@ impl fmt::Display for Verdict {
 }
 
 impl Row {
-    /// Tool errors and transport errors together.
+    /// Tool errors, transport errors and failed checks together.
     pub fn errors(&self) -> u64 {
-        self.tool_errors + self.transport_errors
+        self.tool_errors + self.transport_errors + self.failed_checks
     }
 }
 
@@ -145,6 +148,9 @@ impl Report {
     pub(super) fn headline(&self) -> String {
         let Self { calls, seconds, calls_per_second, errors, .. } = self;
         let mut line = format!("{calls} calls in {seconds:.1} s, {calls_per_second:.1} a second; {errors} errors");
+        if self.total.failed_checks > 0 {
+            line += &format!(", {} of them failed checks", self.total.failed_checks);
+        }
         if self.dropped_starts > 0 {
             line += &format!("; {} dropped starts", self.dropped_starts);
         }
@@ -171,7 +177,7 @@ impl Report {
             [name, row.calls.to_string(), rate, row.tool_errors.to_string(), row.transport_errors.to_string()]
         };
         let mut cells = vec![header.map(str::to_owned).into()];
-        for row in &self.steps {
+        for row in self.steps.iter().filter(|row| row.calls > 0) {
             cells.push(line(counts(row), row.latency));
             if row.errors() > 0 {
                 let counts = ["  of these, failed", &row.errors().to_string(), "", "", ""].map(str::to_owned);

@@ -20,6 +20,8 @@ pub(super) struct Tally {
     successes: Histogram<u64>,
     failures: Histogram<u64>,
     tool_errors: u64,
+    transport_errors: u64,
+    failed_checks: u64,
     bytes: u64,
 }
 
@@ -34,19 +36,32 @@ impl Tally {
 
     fn new(digits: u8) -> Self {
         let histogram = Histogram::new(digits).expect("up to five digits are allowed");
-        Self { successes: histogram.clone(), failures: histogram, tool_errors: 0, bytes: 0 }
+        Self {
+            successes: histogram.clone(),
+            failures: histogram,
+            tool_errors: 0,
+            transport_errors: 0,
+            failed_checks: 0,
+            bytes: 0,
+        }
     }
 
     pub(super) fn take(&mut self, measurement: &Measurement<'_>) {
         let histogram = if measurement.outcome == Outcome::Success { &mut self.successes } else { &mut self.failures };
-        _ = histogram.record(measurement.duration.as_micros().try_into().unwrap_or(LONGEST).min(LONGEST));
+        if measurement.is_call {
+            _ = histogram.record(measurement.duration.as_micros().try_into().unwrap_or(LONGEST).min(LONGEST));
+        }
         self.tool_errors += u64::from(measurement.outcome == Outcome::ToolError);
+        self.transport_errors += u64::from(measurement.outcome == Outcome::TransportError);
+        self.failed_checks += u64::from(measurement.outcome == Outcome::FailedCheck);
         self.bytes += measurement.bytes as u64;
     }
 
     pub(super) fn add(&mut self, other: &Self) {
         _ = (self.successes.add(&other.successes), self.failures.add(&other.failures));
         self.tool_errors += other.tool_errors;
+        self.transport_errors += other.transport_errors;
+        self.failed_checks += other.failed_checks;
         self.bytes += other.bytes;
     }
 
@@ -62,7 +77,8 @@ impl Tally {
             calls: self.calls(),
             successes: self.successes.len(),
             tool_errors: self.tool_errors,
-            transport_errors: self.failures.len() - self.tool_errors,
+            transport_errors: self.transport_errors,
+            failed_checks: self.failed_checks,
             calls_per_second: self.calls() as f64 / seconds,
             bytes: self.bytes,
             latency: latency(&self.successes),
@@ -139,7 +155,7 @@ impl Timeline {
             (index == 0 || length >= interval / 2.0).then(|| Moment {
                 seconds: start + length,
                 calls_per_second: part.calls() as f64 / length,
-                errors_per_second: part.failures.len() as f64 / length,
+                errors_per_second: (part.tool_errors + part.transport_errors + part.failed_checks) as f64 / length,
                 latency: latency(&part.successes),
             })
         };

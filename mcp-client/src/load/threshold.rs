@@ -98,7 +98,9 @@ impl Threshold {
             _ if row.calls == 0 => None,
             Metric::Latency(pick) => row.latency.map(pick),
             Metric::Errors => Some(errors as f64),
-            Metric::ErrorPercent => Some(100.0 * errors as f64 / (row.successes + errors) as f64),
+            Metric::ErrorPercent => {
+                Some((100.0 * errors as f64 / (row.calls + errors - row.errors()) as f64).min(100.0))
+            }
             Metric::Rate => Some(row.calls_per_second),
             Metric::Dropped => Some(report.dropped_starts as f64),
         }

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use mcp_testkit_core::{Masker, model::CallToolResult};
+use mcp_testkit_core::{BoxError, Masker, model::CallToolResult, text};
 use serde::Serialize;
 use tokio::time::Instant;
 
@@ -54,11 +54,19 @@ impl User {
         outcome.map(|(result, _)| result)
     }
 
-    /// Measures any work as a step with this label.
-    pub async fn measure<T>(&self, step: &str, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-        let started = Instant::now();
+    /// Measures any work as a step with this label. An error that is not the client's counts as a
+    /// failed check.
+    pub async fn measure<T, E: std::error::Error + 'static>(
+        &self,
+        step: &str,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let (name, started) = ((Phase::Iteration, step, None), Instant::now());
         let outcome = work.await;
-        self.gauge.record_result((Phase::Iteration, step, None), started, outcome.as_ref().map(|_| 0));
+        match &outcome {
+            Ok(_) => self.gauge.record_result(name, started, Ok(0)),
+            Err(error) => self.gauge.record_error(name, started, error, true),
+        }
         outcome
     }
 }
@@ -92,9 +100,38 @@ impl Gauge {
         self.has_failed.store(false, Relaxed);
     }
 
-    /// Whether the steps of this iteration already tell of such an outcome.
-    pub(super) fn accounts_for(&self, outcome: &Result<(), Error>) -> bool {
-        if outcome.is_ok() { &self.has_measured } else { &self.has_failed }.load(Relaxed)
+    /// Records how a closure ended, unless the steps that it measured already tell.
+    pub(super) fn end_iteration(&self, name: Name<'_>, started: Instant, outcome: &Result<(), BoxError>) {
+        let has_measured = self.has_measured.load(Relaxed);
+        match outcome {
+            Ok(()) if !has_measured => self.record_result(name, started, Ok(0)),
+            Err(error) if !self.has_failed.load(Relaxed) => self.record_error(name, started, &**error, !has_measured),
+            _ => {}
+        }
+    }
+
+    fn record_error(&self, name: Name<'_>, started: Instant, error: &(dyn std::error::Error + 'static), is_call: bool) {
+        if let Some(error) = error.downcast_ref::<Error>() {
+            return self.record_result(name, started, Err(error));
+        }
+        let ((phase, step, tool), ended) = (name, Instant::now());
+        let error = self.masker.excerpt(text::causes(error).as_bytes(), LONGEST_MESSAGE);
+        self.has_measured.store(true, Relaxed);
+        self.has_failed.store(true, Relaxed);
+        let duration = ended - started + Duration::from_nanos(self.lateness.swap(0, Relaxed));
+        let (user, outcome, error) = (self.number, Outcome::FailedCheck, Some(&*error));
+        self.reporters.report(&Measurement {
+            user,
+            phase,
+            step,
+            tool,
+            outcome,
+            duration,
+            bytes: 0,
+            error,
+            ended,
+            is_call,
+        });
     }
 
     pub(super) fn record_result(&self, name: Name<'_>, started: Instant, outcome: Result<usize, &Error>) {
@@ -124,6 +161,17 @@ impl Gauge {
         self.has_measured.store(true, Relaxed);
         let duration = took + Duration::from_nanos(self.lateness.swap(0, Relaxed));
         let (user, error) = (self.number, error.as_deref());
-        self.reporters.report(&Measurement { user, phase, step, tool, outcome, duration, bytes, error, ended });
+        self.reporters.report(&Measurement {
+            user,
+            phase,
+            step,
+            tool,
+            outcome,
+            duration,
+            bytes,
+            error,
+            ended,
+            is_call: true,
+        });
     }
 }

@@ -19,7 +19,7 @@ use crate::{
 const JOURNAL_ENTRIES: usize = 100;
 const JOURNAL_BYTES: usize = 256 * 1024;
 
-pub(super) type Body = dyn Fn(User) -> BoxFuture<'static, Result<(), Error>> + Send + Sync;
+pub(super) type Body = dyn Fn(User) -> BoxFuture<'static, Result<(), crate::BoxError>> + Send + Sync;
 
 /// What each virtual user does: a [`Path`] of actions, a closure or one tool call. A path converts
 /// into one.
@@ -50,7 +50,7 @@ impl Workload {
     /// Each user connects to `target`, and runs `body` for each iteration. What the body measures
     /// through its [`User`] is reported; if that is nothing, the iteration as a whole is. A panic,
     /// such as a failed assertion, counts as a failure.
-    pub fn closure<F: Future<Output = Result<(), Error>> + Send + 'static>(
+    pub fn closure<F: Future<Output = Result<(), crate::BoxError>> + Send + 'static>(
         target: impl Into<Target>,
         body: impl Fn(User) -> F + Send + Sync + 'static,
     ) -> Self {

@@ -114,7 +114,7 @@ async fn a_stall_at_the_end_shows_in_the_timeline() {
         // Only once connected, since the paused clock would run out the timeouts of real sockets.
         paused.call_once(tokio::time::pause);
         async move {
-            user.measure("quick", async { Ok(()) }).await?;
+            user.measure("quick", async { Ok::<_, std::io::Error>(()) }).await?;
             sleep(Duration::from_secs(600)).await;
             Ok(())
         }

@@ -46,7 +46,7 @@ async fn endless_variety_takes_bounded_room_and_loses_no_count() {
     let server = serving(Reply::text(""));
     let workload = Workload::closure(server.url(), |user: User| async move {
         let name = format!("{}-{}", user.number(), user.iteration());
-        user.measure(&name, async { Err(mcp_testkit_client::Error::Usage(name.repeat(500))) }).await
+        Ok(user.measure(&name, async { Err(mcp_testkit_client::Error::Usage(name.repeat(500))) }).await?)
     });
     let report = Load::new(workload).users(4).iterations(250).run().await;
     assert_eq!((report.calls, report.steps.len(), report.error_messages.len()), (1000, 101, 51));

@@ -95,3 +95,15 @@ async fn an_interruption_reports_what_there_is() {
     let report = running.finish().await;
     assert_eq!((report.calls, report.interrupted, report.interrupted_users), (5, true, 2));
 }
+
+#[tokio::test]
+async fn a_failed_check_is_an_error_but_no_further_call() {
+    let server = Listener::builder().mount(Mock::tool("work").respond(Reply::text("no number"))).start().unwrap();
+    let workload = Workload::closure(server.url(), |user: User| async move {
+        user.call_tool("work", ()).await?.text().parse::<u8>()?;
+        Ok(())
+    });
+    let report = Load::new(workload).iterations(2).threshold("errors<60%".parse().unwrap()).run().await;
+    assert_eq!((report.calls, report.errors, report.total.failed_checks, report.total.transport_errors), (2, 2, 2, 0));
+    assert_eq!(report.thresholds[0].actual, Some(100.0));
+}

@@ -165,10 +165,19 @@ impl fmt::Display for Difference {
         let secret = self.pointer.split('/').any(|step| masker.is_secret_key(step));
         let show = |value: &Option<Value>| match value {
             None => "nothing".to_owned(),
-            Some(_) if secret => Masker::MASK.to_owned(),
+
             Some(value) => masker.excerpt(RawJson::from(value).as_str().as_bytes(), 200),
         };
         let place = if self.pointer.is_empty() { "the whole value" } else { &self.pointer };
+        if secret {
+            // With no colon after the key, or masking the whole message would take the next word for the secret.
+            let how = match (&self.expected, &self.actual) {
+                (_, None) => "is missing",
+                (None, _) => "is not expected",
+                _ => "differs; both values are masked",
+            };
+            return write!(f, "{} {how}", text::printable(place));
+        }
         write!(f, "{}: expected {}, got {}", text::printable(place), show(&self.expected), show(&self.actual))
     }
 }

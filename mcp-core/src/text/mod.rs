@@ -46,6 +46,12 @@ pub fn causes(error: &dyn Error) -> String {
     line
 }
 
+/// The start of a caught panic's message, fit to print.
+pub fn panic_message(panic: &dyn std::any::Any) -> String {
+    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    printable(prefix(message.unwrap_or("(no message)"), 2000)).into_owned()
+}
+
 /// What serde says is wrong, without its position, which is in no text that the user has.
 pub fn without_position(error: &serde_json::Error) -> String {
     let text = error.to_string();

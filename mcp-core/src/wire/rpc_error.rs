@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::{Masker, RawJson, json::ObjectWriter};
+use crate::{Masker, RawJson, json::ObjectWriter, text};
 
 /// The `error` of a JSON-RPC response. It is shown with secrets masked.
 #[derive(Clone, PartialEq, Eq)]
@@ -86,7 +86,12 @@ impl RpcError {
 
 impl fmt::Display for RpcError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "JSON-RPC error {}: {}", self.code, Masker::new().excerpt(self.message.as_bytes(), 2000))
+        write!(f, "JSON-RPC error {}: ", self.code)?;
+        // Further lines are indented, so that a peer cannot pass one off as ours.
+        let message = Masker::new().mask(text::prefix(&self.message, 6000));
+        let shown = text::prefix(message.trim(), 2000);
+        f.write_str(&shown.lines().map(text::printable).collect::<Vec<_>>().join("\n  "))?;
+        f.write_str(if shown.len() < message.trim().len() { "…" } else { "" })
     }
 }
 

@@ -27,7 +27,7 @@ fn comparisons_name_each_differing_path() {
     };
     assert_eq!(
         shown(Comparison::exact().ignoring("/list/*/id")),
-        ["/list/0/password: expected ***, got ***", "/x~1y: expected nothing, got 0"]
+        ["/list/0/password differs; both values are masked", "/x~1y: expected nothing, got 0"]
     );
     assert_eq!(shown(Comparison::subset().ignoring("list/0/password")), ["/list/0/id: expected 1, got 2"]);
 }

@@ -3,7 +3,8 @@ use async_trait::async_trait;
 use crate::{Call, Failure, Reply};
 
 /// Wraps every request, the handshake and the lists included: for limits, audits and failure
-/// controls. It sees each round of a call that asks questions, and no notifications.
+/// controls. It sees each round of a call that asks questions, and no notifications. It answers a
+/// call or passes it on as it is, once; it cannot rewrite one. [`Reply::preview`] shows what goes out.
 ///
 /// An async closure that takes a [`Call`] and a [`Next`] is an interceptor.
 ///

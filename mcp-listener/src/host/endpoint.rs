@@ -1,4 +1,5 @@
 use std::{
+    collections::HashSet,
     fmt, io,
     sync::{Arc, atomic::Ordering},
     time::Duration,
@@ -82,9 +83,15 @@ impl Endpoint {
         self.engine().recorder.journal()
     }
 
-    /// The requests in the journal that `matcher` wants, each with its response.
+    /// The requests in the journal that `matcher` wants, each with its response. Of a call that
+    /// took several rounds of questions, it gives the last.
     pub fn calls(&self, matcher: impl Matcher) -> Vec<Exchange> {
         let mut exchanges = self.journal().exchanges();
+        let continued: HashSet<_> =
+            exchanges.iter().filter_map(|next| next.request().message()?.params()?.get("requestState")).collect();
+        exchanges.retain(|round| {
+            round.result().and_then(|it| it.get("requestState")).is_none_or(|state| !continued.contains(&state))
+        });
         exchanges.retain(|exchange| self.matching(exchange.request(), &matcher).is_some());
         exchanges
     }

@@ -151,8 +151,18 @@ pub(crate) fn verify(engine: &Engine) -> Result<(), VerifyError> {
 pub(super) fn unmet_counts(mocks: &[Arc<LiveMock>]) -> Vec<String> {
     let unmet = |live: &Arc<LiveMock>| {
         let (expected, taken) = (live.mock.expected?, live.taken());
-        (!(expected.least..=expected.most).contains(&taken))
-            .then(|| format!("expected {expected} call(s), got {taken}: {}", live.mock))
+        if (expected.least..=expected.most).contains(&taken) {
+            return None;
+        }
+        let subject = |live: &LiveMock| {
+            (live.mock.subject.method().map(str::to_owned), live.mock.subject.name().map(str::to_owned))
+        };
+        let is_rival =
+            |other: &&Arc<LiveMock>| other.rank() < live.rank() && other.taken() > 0 && subject(other) == subject(live);
+        let rival = mocks.iter().filter(|_| taken < expected.least).find(is_rival);
+        let hint =
+            rival.map(|other| format!("\n  tried before it, and took {} call(s): {}", other.taken(), other.mock));
+        Some(format!("expected {expected} call(s), got {taken}: {}{}", live.mock, hint.unwrap_or_default()))
     };
     mocks.iter().filter_map(unmet).collect()
 }

@@ -119,8 +119,7 @@ async fn guarded(call: &Call, who: &str, work: impl Future<Output = Result<Reply
     match AssertUnwindSafe(work).catch_unwind().await {
         Ok(outcome) => outcome.unwrap_or_else(Reply::from),
         Err(panic) => {
-            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            let message = text::printable(text::prefix(message.unwrap_or("(no message)"), 2000)).into_owned();
+            let message = text::panic_message(&*panic);
             let mock = call
                 .0
                 .progress

@@ -1,6 +1,6 @@
 //! From an HTTP request to the transport that it is meant for.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{any::Any, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -10,6 +10,7 @@ use hyper::body::Body;
 use mcp_testkit_core::{
     BoxError, Message, RpcError, TransportKind,
     journal::{Direction, Draft, Verbosity},
+    text,
     wire::{BodyError, headers, read_body},
 };
 
@@ -118,7 +119,8 @@ impl Visit {
             return Ok(redirect);
         }
         if let Some(authenticator) = &self.engine.config.authenticator {
-            self.caller = Some(authenticator.authenticate(&self.head).await?);
+            let verdict = AssertUnwindSafe(authenticator.authenticate(&self.head)).catch_unwind().await;
+            self.caller = Some(verdict.unwrap_or_else(|panic| Err(self.authenticator_panicked(&*panic)))?);
         }
         match (place, self.head.method.as_str()) {
             (Place::Mcp, "POST") => {
@@ -143,7 +145,8 @@ impl Visit {
     {
         if let Some(authenticator) = self.engine.config.authenticator.clone() {
             let body = self.read(body).await?;
-            if let Some(page) = authenticator.serve(&self.head, body).await {
+            let page = AssertUnwindSafe(authenticator.serve(&self.head, body)).catch_unwind().await;
+            if let Some(page) = page.map_err(|panic| self.authenticator_panicked(&*panic))? {
                 return Ok(page.map(ResponseBody::whole));
             }
         }
@@ -151,6 +154,11 @@ impl Visit {
             StatusCode::NOT_FOUND,
             format!("Nothing is served here; the MCP endpoint is {}/mcp", self.prefix),
         ))
+    }
+
+    fn authenticator_panicked(&self, panic: &dyn Any) -> Refusal {
+        self.engine.problem(format_args!("the authenticator panicked\n  panic: {}", text::panic_message(panic)));
+        Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "The authenticator panicked")
     }
 
     fn redirect(&self) -> Option<Response<ResponseBody>> {

@@ -141,3 +141,50 @@ async fn calls_can_be_awaited_and_queried_with_their_replies() {
         ["waited 200ms for a call where /arguments/n is 3"]
     );
 }
+
+#[tokio::test]
+async fn a_shadowed_mock_and_a_masked_mismatch_explain_themselves() {
+    let server = Listener::start().unwrap();
+    server.mount(Mock::tool("t").named("general").respond(Reply::text("")));
+    server.mount(Mock::tool("t").respond(Reply::text("")).expect(1));
+    server.mount(Mock::tool("login").when(mcp_testkit_listener::matchers::arg("password", "hunter2")));
+    let client = mcp_testkit_client::Client::connect(server.url()).await.unwrap();
+    client.call_tool("t", ()).await.unwrap();
+    let error = client.call_tool("login", serde_json::json!({ "password": "other" })).await.unwrap_err().to_string();
+    assert!(error.ends_with("\n      /arguments/password differs; both values are masked"), "{error}");
+    let report = server.verify().unwrap_err().to_string();
+    assert!(report.contains("tried before it, and took 1 call(s): \"general\""), "{report}");
+}
+
+#[tokio::test]
+async fn a_call_with_questions_is_one_call_in_both_eras() {
+    use mcp_testkit_client::{Answers, Client, Revision};
+    use mcp_testkit_listener::{matchers::name, model::Question};
+
+    for revision in [Revision::LATEST_HANDSHAKE, Revision::LATEST] {
+        let server = Listener::start().unwrap();
+        server.mount(Mock::tool("t").respond(Reply::text("done").after_asking("where", Question::roots())));
+        let builder = Client::builder().revision(revision).handler(Answers::new().roots(["file:///"]));
+        builder.connect(server.url()).await.unwrap().call_tool("t", ()).await.unwrap();
+        let [call] = &server.calls(name("t"))[..] else { panic!("{}", server.journal()) };
+        assert!(call.result().unwrap().as_str().contains("done"));
+    }
+}
+
+#[tokio::test]
+async fn a_panic_in_an_authenticator_is_a_500_and_fails_verification() {
+    use mcp_testkit_listener::{Authenticator, Caller, Refusal, async_trait, http::request::Parts};
+
+    struct Broken;
+
+    #[async_trait]
+    impl Authenticator for Broken {
+        async fn authenticate(&self, _: &Parts) -> Result<Caller, Refusal> {
+            panic!("no database")
+        }
+    }
+
+    let server = Listener::builder().authenticator(Broken).start().unwrap();
+    assert!(mcp_testkit_client::Client::connect(server.url()).await.unwrap_err().to_string().contains("HTTP 500"));
+    assert!(server.verify().unwrap_err().to_string().contains("panic: no database"));
+}

@@ -185,9 +185,7 @@ fn keep_a_commented_original(path: &Path) -> io::Result<()> {
     if original.is_empty() || serde_json::from_slice::<IgnoredAny>(&original).is_ok() {
         return Ok(());
     }
-    let mut copy = path.with_added_extension("bak");
-    while copy.exists() {
-        copy.add_extension("bak");
-    }
-    fs::copy(path, copy).map(drop)
+    let numbered = (1..).map(|number| if number == 1 { "bak".to_owned() } else { format!("bak{number}") });
+    let copy = numbered.map(|extension| path.with_added_extension(extension)).find(|copy| !copy.exists());
+    copy.map_or(Ok(()), |copy| fs::copy(path, copy).map(drop))
 }

@@ -35,6 +35,8 @@ pub(super) enum Earlier {
 #[derive(Default)]
 pub(super) struct Tape {
     earlier: Earlier,
+    /// Whether any client has come.
+    was_used: bool,
     /// The members of the top level that recording has no say in.
     others: Vec<(String, RawJson)>,
     server: BTreeMap<String, RawJson>,
@@ -118,6 +120,7 @@ impl Tape {
     }
 
     pub(super) fn declare(&mut self, capabilities: &Capabilities) {
+        self.was_used = true;
         self.client_capabilities = upstream::for_questions([&self.client_capabilities, capabilities]);
     }
 
@@ -159,6 +162,10 @@ impl Tape {
 
     /// Drops what this recording has outdated. Until then, a crash loses nothing.
     pub(super) fn conclude(&mut self) {
+        // As when a test returns early with an error.
+        if !self.was_used && self.earlier != Earlier::Kept {
+            return;
+        }
         for call in self.calls.values_mut().filter(|call| self.earlier != Earlier::Kept || !call.new.is_empty()) {
             call.earlier.clear();
         }

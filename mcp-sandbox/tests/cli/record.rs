@@ -48,6 +48,8 @@ async fn an_interrupt_ends_a_recording_well() {
 async fn a_bad_file_is_wrong_usage() {
     let folder = tempfile::tempdir().unwrap();
     let missing = folder.path().join("missing.json");
+    let twice = ["record", missing.to_str().unwrap(), "--journal", missing.to_str().unwrap()];
+    run(&[&twice[..], &REAL[..]].concat()).await.assert_fails(2, "--journal would overwrite");
     run(&[&["verify", missing.to_str().unwrap()], &REAL[..]].concat()).await.assert_fails(2, "cannot be read");
     run(&[&["record", folder.path().to_str().unwrap()], &REAL[..]].concat()).await.assert_fails(2, "cannot be");
 }

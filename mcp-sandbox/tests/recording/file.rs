@@ -64,6 +64,8 @@ async fn a_call_is_in_the_file_before_its_reply_and_earlier_ones_stay_until_a_go
 #[tokio::test]
 async fn a_first_recording_with_a_gap_is_made_again() {
     let studio = Studio::new(Mock::tool("t").respond(mcp_testkit_listener::Fault::reset()).then(Reply::text("ok")));
+    // One that no client came to.
+    Recording::record_once(&studio.file, studio.real.url()).await.unwrap();
     for (is_live, text) in [(true, "no answer"), (true, "ok"), (false, "ok")] {
         let recording = Recording::record_once(&studio.file, studio.real.url()).await.unwrap();
         assert_eq!(recording.is_live(), is_live);

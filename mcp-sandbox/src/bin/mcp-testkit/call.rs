@@ -29,6 +29,7 @@ pub(crate) struct Call {
 
 impl Call {
     pub(crate) async fn run(self) -> Result<(), Failure> {
+        self.journal.spare(&self.target.config)?;
         let operation = self.operation()?;
         let notes = Arc::new(Mutex::new(Vec::new()));
         let noted = notes.clone();

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::Args;
 use mcp_testkit_client::Journal;
 
-use crate::Failure;
+use crate::{Failure, outcome::spare};
 
 #[derive(Args)]
 pub(crate) struct JournalFlag {
@@ -13,6 +13,9 @@ pub(crate) struct JournalFlag {
 }
 
 impl JournalFlag {
+    pub(crate) fn spare<'a>(&self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Failure> {
+        spare("--journal", self.journal.as_ref(), inputs)
+    }
     pub(crate) fn save(&self, journal: &Journal) -> Result<(), Failure> {
         let Some(path) = &self.journal else { return Ok(()) };
         let is_diagram = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mmd"));

@@ -11,7 +11,7 @@ use mcp_testkit_core::text::parse_duration;
 
 use crate::{
     Failure,
-    outcome::{interruption, print, print_text},
+    outcome::{interruption, print, print_text, spare},
     target::TargetFlags,
 };
 
@@ -89,6 +89,7 @@ fn judge(report: &Report) -> Result<(), Failure> {
 
 impl LoadTest {
     pub(crate) async fn run(self) -> Result<(), Failure> {
+        spare("--html", self.html.as_ref(), self.path.iter().chain(&self.target.config))?;
         let workload = match &self.path {
             Some(file) => {
                 let path = Path::load(file)?;

@@ -3,6 +3,7 @@
 use std::{
     fmt::Display,
     io::{self, Write},
+    path::PathBuf,
     process::ExitCode,
 };
 
@@ -73,6 +74,21 @@ pub(crate) fn print_text(result: impl Display) -> Result<(), Failure> {
             Err(Failure::incomplete(format_args!("cannot write the result: {error}")))
         }
         _ => Ok(()),
+    }
+}
+
+/// Refuses an output file that would overwrite one of the command's other files.
+pub(crate) fn spare<'a>(
+    flag: &str,
+    output: Option<&PathBuf>,
+    others: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<(), Failure> {
+    let place = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    match others.into_iter().find(|other| output.is_some_and(|output| place(output) == place(other))) {
+        Some(other) => {
+            Err(Failure::usage(format_args!("{flag} would overwrite {}; name another file", other.display())))
+        }
+        None => Ok(()),
     }
 }
 

@@ -21,7 +21,7 @@ pub(crate) struct Record {
     /// On a clean exit, drop the file's earlier calls
     #[arg(long)]
     again: bool,
-    /// A JSON Pointer into the arguments that replay passes over, such as /sentAt; repeatable
+    /// A JSON Pointer into the arguments that replay passes over, such as /items/*/sentAt; repeatable
     #[arg(long, value_name = "POINTER")]
     ignore: Vec<String>,
     #[command(flatten)]
@@ -54,6 +54,7 @@ impl MaskFlags {
 
 impl Record {
     pub(crate) async fn run(self) -> Result<(), Failure> {
+        self.journal.spare(self.target.config.iter().chain([&self.file]))?;
         let mut interrupted = std::pin::pin!(interruption()?);
         let builder = Recording::builder(&self.file)
             .client(self.target.builder()?)

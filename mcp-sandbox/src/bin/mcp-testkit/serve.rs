@@ -96,6 +96,7 @@ impl FixtureName {
 
 impl Serve {
     pub(crate) async fn run(self) -> Result<(), Failure> {
+        self.journal.spare(&self.mocks)?;
         let interrupted = interruption()?;
         let file = self.mocks.as_ref().map(MocksFile::load).transpose()?;
         let has_callers = file.as_ref().is_some_and(MocksFile::names_callers);

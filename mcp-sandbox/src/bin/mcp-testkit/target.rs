@@ -16,7 +16,7 @@ pub(crate) struct TargetFlags {
     url: Option<String>,
     /// A file that lists servers, as an editor or agent keeps it
     #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub(crate) config: Option<PathBuf>,
     /// Which of that file's servers; needed if it has several
     #[arg(long, value_name = "NAME", conflicts_with_all = ["url", "command"])]
     server: Option<String>,
