@@ -42,6 +42,7 @@ pub mod oauth;
 mod protocol;
 pub mod steps;
 mod target;
+mod time_limit;
 pub mod transport;
 
 pub use async_trait::async_trait;

@@ -53,6 +53,7 @@ mod transport;
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
 pub use call::Call;
+pub use delivery::ResponseBody;
 pub use file::MocksFile;
 pub use hooks::{Authenticator, BasicAuth, BearerAuth, Caller, Catalog, Interceptor, Next, Refusal};
 pub use host::{Endpoint, HttpService, Listener, ListenerBuilder, SettingField, Settings, SettingsError};
@@ -69,4 +70,3 @@ pub use oauth::OAuthServer;
 pub use reply::{Failure, Fault, Gate, Quirk, Reply, Responder, responders};
 #[cfg(feature = "tls")]
 pub use rustls;
-pub use transport::ResponseBody;

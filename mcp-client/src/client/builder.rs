@@ -10,7 +10,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use super::Client;
 use crate::{
     Connector, Credentials, Error, Handler, Target,
-    protocol::{self, Options, Way},
+    hooks::Options,
+    protocol::{self, Way},
     transport::{Lines, Transport},
 };
 

@@ -13,10 +13,7 @@ use futures_util::Stream;
 use tokio::sync::mpsc;
 use tokio_util::sync::DropGuard;
 
-use crate::{
-    Error,
-    protocol::{Sink, within},
-};
+use crate::{Error, protocol::Sink, time_limit::within};
 
 /// Things that a server sends unasked, as they come. It is also a `Stream`.
 ///

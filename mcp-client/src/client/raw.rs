@@ -12,10 +12,7 @@ use serde::Serialize;
 use tokio::sync::oneshot;
 
 use super::{Client, methods::encode};
-use crate::{
-    Error,
-    protocol::{Key, within},
-};
+use crate::{Error, protocol::Key, time_limit::within};
 
 /// Bytes to send exactly as they are, valid or not. Text and JSON values convert into one.
 #[derive(Clone)]

@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 use super::{Client, Events};
 use crate::{
     Error,
-    protocol::{CallOptions, Connection, Session, Sink, within},
+    protocol::{CallOptions, Connection, Session, Sink},
+    time_limit::within,
 };
 
 /// How long a subscription waits for the optional GET stream, which a server may never answer.

@@ -43,7 +43,7 @@ pub struct Challenge {
     pub(crate) sent: Option<HeaderValue>,
     pub(crate) attempt: usize,
     #[cfg(feature = "oauth")]
-    pub(crate) options: crate::protocol::Options,
+    pub(crate) options: crate::hooks::Options,
 }
 
 impl Challenge {

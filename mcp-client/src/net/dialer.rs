@@ -120,7 +120,7 @@ impl Service<Uri> for Dialer {
         let dialer = self.clone();
         Box::pin(async move {
             let (host, port) = host_and_port(&uri);
-            crate::protocol::within(
+            crate::time_limit::within(
                 dialer.timeout,
                 || format!("a connection to {host}:{port}"),
                 dialer.clone().dial(uri.clone()),

@@ -10,8 +10,8 @@ use url::{Host, Url};
 use crate::{
     Challenge, Error,
     net::{Address, Http},
-    protocol::within,
     target::show_url,
+    time_limit::within,
 };
 
 const MOST_BYTES: usize = 1 << 20;

@@ -13,9 +13,10 @@ use parking_lot::{Mutex, RwLock};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Connection, Options, Session, negotiate::Refused};
+use super::{Connection, Session, negotiate::Refused};
 use crate::{
     Command, Error, Target,
+    hooks::Options,
     net::{Address, Dialer, Http},
     target::{Place, parse_url, with_secret},
     transport::{Incoming, Lines, Sse, Streamable, Transport},
@@ -122,7 +123,7 @@ impl Attempts {
         let what = "the server to connect and answer the handshake";
         let waiting_for =
             || self.current.lock().as_ref().map_or(what.to_owned(), |connection| connection.waiting_for(what));
-        super::within(self.options.connect_timeout, waiting_for, Box::pin(work)).await
+        crate::time_limit::within(self.options.connect_timeout, waiting_for, Box::pin(work)).await
     }
 
     async fn attempt(&self, transport: Box<dyn Transport>, probes: bool) -> Result<(), Refused> {

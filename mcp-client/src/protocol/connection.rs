@@ -19,9 +19,11 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::{Options, Session, Subscriber, pending::Pending, rules, tools::Tools, within};
+use super::{Session, Subscriber, pending::Pending, rules, tools::Tools};
 use crate::{
     Challenge, Error, HttpError,
+    hooks::Options,
+    time_limit::within,
     transport::{Incoming, Transport},
 };
 

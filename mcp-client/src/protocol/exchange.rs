@@ -12,8 +12,8 @@ use mcp_testkit_core::{
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, time::Instant};
 
-use super::{CallOptions, Connection, Session, Waiter, connection::COURTESY, rules, within};
-use crate::{Error, transport::Incoming};
+use super::{CallOptions, Connection, Session, Waiter, connection::COURTESY, rules};
+use crate::{Error, time_limit::within, transport::Incoming};
 
 /// How long a stream is still read after the response, for a second one and to reuse its socket.
 const AFTERMATH: Duration = Duration::from_secs(1);

@@ -13,8 +13,8 @@ use mcp_testkit_core::{
 };
 use serde_json::Value;
 
-use super::{CallOptions, Connection, rules, within};
-use crate::{Error, Handler};
+use super::{CallOptions, Connection, rules};
+use crate::{Error, Handler, time_limit::within};
 
 impl Connection {
     pub(super) fn take_request(self: &Arc<Self>, message: Message, owner: Option<u64>, exchange: u64) {

@@ -10,12 +10,8 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, header};
 use mcp_testkit_core::{
     Message, RawJson, RpcError,
-    model::{Page, Tool},
-    wire::{
-        LineDecoder, MessageKind,
-        headers::{self, MirroredParam},
-        meta,
-    },
+    model::{MirroredParam, Page, Tool},
+    wire::{LineDecoder, MessageKind, headers, meta},
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -24,10 +20,12 @@ use tokio::{
     task::JoinSet,
 };
 
-use super::{Options, connect::resolve, connection::COURTESY, within};
+use super::{connect::resolve, connection::COURTESY};
 use crate::{
     Error, HttpError, Target,
+    hooks::Options,
     net::{Address, Http},
+    time_limit::within,
     transport::{Streamable, Transport},
 };
 

@@ -9,8 +9,8 @@ use http::HeaderMap;
 use mcp_testkit_core::{
     RawJson, TransportKind,
     json::ObjectWriter,
-    model::{Listed, Page, Tool},
-    wire::headers::{self, MirroredParam},
+    model::{Listed, MirroredParam, Page, Tool},
+    wire::headers,
 };
 use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
@@ -91,7 +91,7 @@ impl Connection {
         };
         // With credentials, a person may have to sign in meanwhile; each page has its timeout then.
         let limit = options.timeout.filter(|_| self.options.credentials.is_none());
-        super::within(limit, || self.waiting_for(&format!("the response to {}", T::METHOD)), all).await
+        crate::time_limit::within(limit, || self.waiting_for(&format!("the response to {}", T::METHOD)), all).await
     }
 
     pub(super) fn refresh_tools<'a>(

@@ -18,6 +18,7 @@ mod object;
 
 mod completion;
 mod content;
+mod mirrored;
 mod notification;
 mod page;
 mod peer;
@@ -28,6 +29,8 @@ mod tool;
 
 pub use completion::{CompleteParams, CompleteResult};
 pub use content::Content;
+#[doc(hidden)]
+pub use mirrored::MirroredParam;
 pub use notification::{Change, LogLevel, LogMessage, Progress};
 pub use page::{Listed, Page};
 pub use peer::{Capabilities, Implementation};

@@ -81,6 +81,8 @@ impl LogLevel {
     }
 }
 
+crate::revision::written_as_text!(LogLevel);
+
 impl FromStr for LogLevel {
     type Err = UnknownName;
 

@@ -1,10 +1,7 @@
 use mcp_testkit_core::{
     Limits, Message, RawJson, Revision,
-    model::{CallToolResult, Content, Page, Resource, Tool},
-    wire::{
-        DecodeError, Frame, MessageKind,
-        headers::{self, MirroredParam},
-    },
+    model::{CallToolResult, Content, MirroredParam, Page, Resource, Tool},
+    wire::{DecodeError, Frame, MessageKind, headers},
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::{Outbox, Piece, Style};
-use crate::{ResponseBody, engine::Engine, reply::Framing, transport};
+use crate::{ResponseBody, engine::Engine, reply::Framing};
 
 /// What a transport offers for answering.
 pub(crate) struct Route {
@@ -167,7 +167,7 @@ impl Outlet {
         let stream =
             self.route.way.lock().stream.get_or_insert_with(|| Outbox::new(&self.engine.config.limits)).clone();
         if self.has_status() {
-            let mut headers = transport::event_stream_headers();
+            let mut headers = super::event_stream_headers();
             headers.insert(header::CONTENT_TYPE, style.content_type(headers::EVENT_STREAM));
             self.send_head(
                 StatusCode::OK,
@@ -259,7 +259,7 @@ impl Outlet {
         }
         drop(way);
         self.record(Some((status, &headers)), recorded);
-        _ = head.send(transport::response(status, headers, body));
+        _ = head.send(super::response(status, headers, body));
     }
 
     pub(crate) fn record(&self, head: Option<(StatusCode, &HeaderMap)>, body: &Bytes) {

@@ -7,7 +7,7 @@ use hyper::body::Body;
 use mcp_testkit_core::BoxError;
 
 use super::Endpoint;
-use crate::transport::{ResponseBody, serve};
+use crate::{ResponseBody, transport::serve};
 
 /// An [`Endpoint`] as a hyper service, for a host's own server; see [`Endpoint::service`].
 #[derive(Clone)]

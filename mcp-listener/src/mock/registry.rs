@@ -3,10 +3,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use mcp_testkit_core::{
-    model::{Listed, Prompt, Resource, ResourceTemplate, Tool},
-    wire::headers::MirroredParam,
-};
+use mcp_testkit_core::model::{Listed, MirroredParam, Prompt, Resource, ResourceTemplate, Tool};
 use tokio::sync::Notify;
 
 use super::{Fixture, LiveMock, Subject};

@@ -10,11 +10,11 @@ use tokio::{
     net::TcpListener,
 };
 
-use super::{
-    service,
-    socket::{Socket, SocketControl},
+use super::service;
+use crate::{
+    delivery::{Socket, SocketControl},
+    engine::Engine,
 };
-use crate::engine::Engine;
 
 #[derive(Clone, Default)]
 pub(crate) enum Security {

@@ -14,8 +14,12 @@ use mcp_testkit_core::{
     wire::{BodyError, headers, read_body},
 };
 
-use super::{ResponseBody, guard, socket::SocketControl, sse, streamable};
-use crate::{Caller, Quirk, Refusal, engine::Engine};
+use super::{guard, sse, streamable};
+use crate::{
+    Caller, Quirk, Refusal, ResponseBody,
+    delivery::{self, SocketControl},
+    engine::Engine,
+};
 
 /// How long we go on reading a body that we have refused, so that its sender gets to see why.
 const LINGER: Duration = Duration::from_secs(2);
@@ -202,12 +206,12 @@ impl Visit {
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(headers::JSON));
         let body = Message::encode_error(None, &RpcError::new(RpcError::INVALID_REQUEST, message)).into_bytes();
         self.record(status, &headers, &body);
-        super::response(status, *headers, ResponseBody::whole(body))
+        delivery::response(status, *headers, ResponseBody::whole(body))
     }
 
     pub(super) fn plain(&self, status: StatusCode, headers: HeaderMap) -> Response<ResponseBody> {
         self.record(status, &headers, &Bytes::new());
-        super::response(status, headers, ResponseBody::whole(Bytes::new()))
+        delivery::response(status, headers, ResponseBody::whole(Bytes::new()))
     }
 
     /// Journals an HTTP exchange that carried no message of the client's.

@@ -7,13 +7,12 @@ use http::{Response, StatusCode};
 use mcp_testkit_core::{TransportKind, wire::SseEvent};
 
 use super::{
-    ResponseBody,
     service::{Visit, session_not_found},
     streamable,
 };
 use crate::{
-    Quirk, Refusal,
-    delivery::{Outbox, Piece, Route},
+    Quirk, Refusal, ResponseBody,
+    delivery::{self, Outbox, Piece, Route},
     engine::Engine,
     protocol::{self, Session},
 };
@@ -45,11 +44,11 @@ pub(super) fn open(visit: &Visit) -> Result<Response<ResponseBody>, Refusal> {
     }
     session.state().streams.push(stream.clone());
 
-    let headers = super::event_stream_headers();
+    let headers = delivery::event_stream_headers();
     visit.record(StatusCode::OK, &headers, &Bytes::new());
     let mut body = ResponseBody::playing(stream, Some(engine.config.heartbeat));
     body.hold(Connection(engine.clone(), session));
-    Ok(super::response(StatusCode::OK, headers, body))
+    Ok(delivery::response(StatusCode::OK, headers, body))
 }
 
 fn announced_base(visit: &Visit) -> Option<String> {

@@ -6,13 +6,10 @@ use bytes::Bytes;
 use http::{HeaderMap, Response, StatusCode};
 use mcp_testkit_core::{TransportKind, wire::headers};
 
-use super::{
-    ResponseBody,
-    service::{Visit, method_not_allowed, session_not_found},
-};
+use super::service::{Visit, method_not_allowed, session_not_found};
 use crate::{
-    Call, Quirk, Refusal,
-    delivery::{Outbox, Route},
+    Call, Quirk, Refusal, ResponseBody,
+    delivery::{self, Outbox, Route},
     protocol::{self, Arrival, Presence, Session},
 };
 
@@ -56,7 +53,7 @@ pub(super) fn arrival(visit: &mut Visit, mut route: Route) -> Arrival {
 
 /// The response when the endpoint stops in mid-call.
 pub(super) fn stopped() -> Response<ResponseBody> {
-    super::response(StatusCode::SERVICE_UNAVAILABLE, HeaderMap::new(), ResponseBody::whole(Bytes::new()))
+    delivery::response(StatusCode::SERVICE_UNAVAILABLE, HeaderMap::new(), ResponseBody::whole(Bytes::new()))
 }
 
 pub(super) async fn get(visit: &mut Visit) -> Result<Response<ResponseBody>, Refusal> {
@@ -77,7 +74,7 @@ pub(super) async fn get(visit: &mut Visit) -> Result<Response<ResponseBody>, Ref
         return Err(method_not_allowed("POST"));
     }
     let session = session(visit)?;
-    let headers = super::event_stream_headers();
+    let headers = delivery::event_stream_headers();
     visit.record(StatusCode::OK, &headers, &Bytes::new());
 
     let mut state = session.state();
@@ -94,7 +91,7 @@ pub(super) async fn get(visit: &mut Visit) -> Result<Response<ResponseBody>, Ref
     backlog.into_iter().for_each(|message| engine.push_to(&session, message));
     let mut body = ResponseBody::playing(stream, Some(engine.config.heartbeat));
     body.hold(Presence::new(&session));
-    Ok(super::response(StatusCode::OK, headers, body))
+    Ok(delivery::response(StatusCode::OK, headers, body))
 }
 
 pub(super) fn delete(visit: &Visit) -> Result<Response<ResponseBody>, Refusal> {

@@ -8,10 +8,14 @@ use std::{
 };
 
 use bytes::Bytes;
+use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode, header};
 use hyper::body::{Body, Frame, SizeHint};
+use mcp_testkit_core::wire::headers;
 
-use super::socket::{Ending, SocketControl};
-use crate::delivery::{Chunk, Outbox, Playback};
+use super::{
+    Chunk, Outbox, Playback,
+    socket::{Ending, SocketControl},
+};
 
 /// The body of the listener's HTTP responses.
 pub struct ResponseBody(Kind);
@@ -43,13 +47,13 @@ impl ResponseBody {
         })))
     }
 
-    pub(super) fn hold(&mut self, guard: impl Any + Send + Sync) {
+    pub(crate) fn hold(&mut self, guard: impl Any + Send + Sync) {
         if let Kind::Playing(playing) = &mut self.0 {
             playing.held.push(Box::new(guard));
         }
     }
 
-    pub(super) fn attach(&mut self, socket: Option<&SocketControl>) {
+    pub(crate) fn attach(&mut self, socket: Option<&SocketControl>) {
         if let Kind::Playing(playing) = &mut self.0 {
             playing.socket = socket.cloned();
         }
@@ -106,4 +110,18 @@ impl fmt::Debug for ResponseBody {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ResponseBody").finish_non_exhaustive()
     }
+}
+
+pub(crate) fn response(status: StatusCode, headers: HeaderMap, body: ResponseBody) -> Response<ResponseBody> {
+    let mut response = Response::new(body);
+    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    response
+}
+
+pub(crate) fn event_stream_headers() -> HeaderMap {
+    HeaderMap::from_iter([
+        (header::CONTENT_TYPE, HeaderValue::from_static(headers::EVENT_STREAM)),
+        (header::CACHE_CONTROL, HeaderValue::from_static("no-cache")),
+        (HeaderName::from_static("x-accel-buffering"), HeaderValue::from_static("no")),
+    ])
 }

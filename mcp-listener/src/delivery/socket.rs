@@ -15,7 +15,7 @@ use tokio::{
 };
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Ending {
+pub(crate) enum Ending {
     /// Close once all that was written has been flushed.
     Cut,
     /// Send RST now.
@@ -26,12 +26,12 @@ pub(super) enum Ending {
 pub(crate) struct SocketControl(Arc<OnceLock<Ending>>);
 
 impl SocketControl {
-    pub(super) fn end_with(&self, ending: Ending) {
+    pub(crate) fn end_with(&self, ending: Ending) {
         _ = self.0.set(ending);
     }
 }
 
-pub(super) struct Socket {
+pub(crate) struct Socket {
     stream: TcpStream,
     control: SocketControl,
     stall_timeout: Duration,
@@ -39,7 +39,7 @@ pub(super) struct Socket {
 }
 
 impl Socket {
-    pub(super) fn new(stream: TcpStream, control: SocketControl, stall_timeout: Duration) -> Self {
+    pub(crate) fn new(stream: TcpStream, control: SocketControl, stall_timeout: Duration) -> Self {
         _ = stream.set_nodelay(true);
         Self { stream, control, stall_timeout, stalled: None }
     }

@@ -1,0 +1,17 @@
+use std::time::Duration;
+
+use crate::Error;
+
+/// `work`, unless it takes longer than `limit`.
+pub(crate) async fn within<T>(
+    limit: Option<Duration>,
+    waiting_for: impl FnOnce() -> String,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    match limit {
+        Some(limit) => {
+            tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(Error::timeout(limit, waiting_for())))
+        }
+        None => work.await,
+    }
+}
