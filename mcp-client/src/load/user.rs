@@ -77,6 +77,29 @@ impl fmt::Debug for User {
     }
 }
 
+/// How a step ended.
+struct Ending<'a> {
+    outcome: Outcome,
+    bytes: usize,
+    message: &'a str,
+    is_call: bool,
+}
+
+impl<'a> Ending<'a> {
+    fn success(bytes: usize) -> Self {
+        Self { outcome: Outcome::Success, bytes, message: "", is_call: true }
+    }
+
+    fn of(sample: &'a Sample) -> Self {
+        let (outcome, bytes) = match sample.status() {
+            _ if sample.is_success() => return Self::success(sample.bytes()),
+            status if status == Sample::SERVER_ERROR => (Outcome::ToolError, sample.bytes()),
+            _ => (Outcome::TransportError, 0),
+        };
+        Self { outcome, bytes, message: sample.content(), is_call: true }
+    }
+}
+
 /// Where one user's measurements go.
 pub(super) struct Gauge {
     pub(super) number: usize,
@@ -114,50 +137,34 @@ impl Gauge {
         if let Some(error) = error.downcast_ref::<Error>() {
             return self.record_result(name, started, Err(error));
         }
-        let ((phase, step, tool), ended) = (name, Instant::now());
-        let error = self.masker.excerpt(text::causes(error).as_bytes(), LONGEST_MESSAGE);
-        self.has_measured.store(true, Relaxed);
-        self.has_failed.store(true, Relaxed);
-        let duration = ended - started + Duration::from_nanos(self.lateness.swap(0, Relaxed));
-        let (user, outcome, error) = (self.number, Outcome::FailedCheck, Some(&*error));
-        self.reporters.report(&Measurement {
-            user,
-            phase,
-            step,
-            tool,
-            outcome,
-            duration,
-            bytes: 0,
-            error,
+        let (ended, message) = (Instant::now(), text::causes(error));
+        self.record(
+            name,
             ended,
-            is_call,
-        });
+            ended - started,
+            Ending { outcome: Outcome::FailedCheck, bytes: 0, message: &message, is_call },
+        );
     }
 
     pub(super) fn record_result(&self, name: Name<'_>, started: Instant, outcome: Result<usize, &Error>) {
         let ended = Instant::now();
         match outcome {
-            Ok(bytes) => self.record(name, ended, ended - started, Ok(bytes)),
-            Err(error) => self.record(name, ended, ended - started, Err(&error.clone().into())),
+            Ok(bytes) => self.record(name, ended, ended - started, Ending::success(bytes)),
+            Err(error) => self.record(name, ended, ended - started, Ending::of(&error.clone().into())),
         }
     }
 
     pub(super) fn record_sample(&self, name: Name<'_>, sample: &Sample) {
-        let outcome = if sample.is_success() { Ok(sample.bytes()) } else { Err(sample) };
-        self.record(name, Instant::now(), sample.duration(), outcome);
+        self.record(name, Instant::now(), sample.duration(), Ending::of(sample));
     }
 
-    fn record(&self, (phase, step, tool): Name<'_>, ended: Instant, took: Duration, outcome: Result<usize, &Sample>) {
-        let error = outcome.err().map(|failure| {
+    fn record(&self, (phase, step, tool): Name<'_>, ended: Instant, took: Duration, ending: Ending<'_>) {
+        let Ending { outcome, bytes, message, is_call } = ending;
+        let error = (outcome != Outcome::Success).then(|| {
             self.has_failed.store(true, Relaxed);
-            let text = if failure.content().trim().is_empty() { "(no message)" } else { failure.content() };
+            let text = if message.trim().is_empty() { "(no message)" } else { message };
             self.masker.excerpt(text.as_bytes(), LONGEST_MESSAGE)
         });
-        let (outcome, bytes) = match outcome {
-            Ok(bytes) => (Outcome::Success, bytes),
-            Err(failure) if failure.status() == Sample::SERVER_ERROR => (Outcome::ToolError, failure.bytes()),
-            Err(_) => (Outcome::TransportError, 0),
-        };
         self.has_measured.store(true, Relaxed);
         let duration = took + Duration::from_nanos(self.lateness.swap(0, Relaxed));
         let (user, error) = (self.number, error.as_deref());
@@ -171,7 +178,7 @@ impl Gauge {
             bytes,
             error,
             ended,
-            is_call: true,
+            is_call,
         });
     }
 }

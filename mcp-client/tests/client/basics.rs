@@ -255,3 +255,12 @@ async fn the_first_call_does_not_overtake_the_optional_stream() {
     let stream = entries.iter().position(|entry| entry.header("accept") == Some("text/event-stream"));
     assert!(stream.unwrap() < entries.iter().position(|entry| entry.text().contains("ping")).unwrap());
 }
+
+#[tokio::test]
+async fn a_token_that_an_errors_data_repeats_is_masked() {
+    let error = mcp_testkit_client::RpcError::new(4000, "no").with_data(json!({ "saw": "sesame-1234", "n": 1 }));
+    let server = Listener::builder().mount(Mock::tool("t").respond(Reply::error(error))).start().unwrap();
+    let client = Client::builder().bearer("sesame-1234").connect(server.url()).await.unwrap();
+    let Err(Error::Rpc(error)) = client.call_tool("t", ()).await else { panic!("the call fails") };
+    assert_eq!(error.data().unwrap().decode::<serde_json::Value>().unwrap(), json!({ "saw": "***", "n": 1 }));
+}

@@ -41,9 +41,11 @@ async fn discovery_takes_one_page_of_each(platform: Platform) {
 async fn a_call_is_authorized_and_audited_without_content(platform: Platform) {
     let world = World::new(platform).await;
     let mock = Mock::tool("run").when(header("authorization", &format!("Bearer {TOKEN}")));
-    world.server.mount(mock.respond(Reply::text(format!("plums for {TOKEN}"))).then(Reply::tool_error("no plums")));
-    let text = world.call("run", json!({ "fruit": "plums" })).await.unwrap().text();
-    assert!(text.starts_with("plums for") && !text.contains(TOKEN), "{text}");
+    let quoting =
+        json!({ "content": [{ "type": "text", "text": format!("plums for {TOKEN}") }], "seen": { TOKEN: 1 } });
+    world.server.mount(mock.respond(Reply::result(quoting)).then(Reply::tool_error("no plums")));
+    let result = world.call("run", json!({ "fruit": "plums" })).await.unwrap();
+    assert_eq!((&*result.text(), result.get("seen")), ("plums for ***", Some(&json!({ "***": 1 }))));
     assert_fails(world.call("run", json!({})).await, "no plums");
     assert_eq!(world.outcomes(4).await, [Failed, Attempted, Succeeded, Attempted]);
     let log = format!("{:?}", world.platform.audit_log("team", 99).await);
