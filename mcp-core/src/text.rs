@@ -4,6 +4,12 @@ use std::{borrow::Cow, error::Error, time::Duration};
 
 use crate::error::BoxError;
 
+/// How much of a name is compared with others, and how many names a message lists.
+const MAX_NAME_CHARS: usize = 100;
+const MAX_CHOICES: usize = 40;
+/// A shorter name is part of a longer one by chance.
+const MIN_PART_BYTES: usize = 3;
+
 /// `text` with an escape in place of each character that a terminal could take for a command.
 /// JSON that is on one line stays valid JSON with the same value.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -33,6 +39,48 @@ pub fn prefix(text: &str, max_chars: usize) -> &str {
     text.char_indices()
         .nth(max_chars)
         .map_or(text, |(end, _)| &text[..end])
+}
+
+/// The name among `known` that `written` is most likely a misspelling of, if any is near enough.
+pub fn nearest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let comparable = |name: &str| prefix(name.trim(), MAX_NAME_CHARS).to_lowercase();
+    let written = comparable(written);
+    let max_distance = (written.chars().count() / 3).max(1);
+    let mut near = Vec::new();
+    for name in known {
+        let candidate = comparable(name);
+        let distance = strsim::osa_distance(&written, &candidate);
+        let is_part = written.len().min(candidate.len()) >= MIN_PART_BYTES
+            && (candidate.contains(&written) || written.contains(&candidate));
+        if distance <= max_distance || is_part {
+            near.push((distance, name));
+        }
+    }
+    let best = near.into_iter().min_by_key(|(distance, _)| *distance);
+    best.map(|(_, name)| name)
+}
+
+/// What to write in place of the unknown name `written`: the nearest of `known`, and a list of
+/// them. `plural` says what they are, as in "the keys here".
+pub fn choices<'a>(
+    written: &str,
+    plural: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> String {
+    let known = Vec::from_iter(known);
+    let shown = known.iter().take(MAX_CHOICES);
+    let mut list = Vec::from_iter(shown.map(|name| prefix(name, MAX_NAME_CHARS))).join(", ");
+    if known.len() > MAX_CHOICES {
+        list += &format!(" and {} more", known.len() - MAX_CHOICES);
+    }
+    match nearest(written, known.iter().copied()) {
+        Some(name) => {
+            let name = prefix(name, MAX_NAME_CHARS);
+            format!("the nearest is \"{name}\", and {plural} are {list}")
+        }
+        None if known.is_empty() => "there are none".to_owned(),
+        None => format!("{plural} are {list}"),
+    }
 }
 
 /// An error and all of its causes, on one line.

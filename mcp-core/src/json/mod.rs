@@ -19,13 +19,15 @@ pub mod template;
 pub mod tree;
 mod type_error;
 mod writer;
+#[cfg(feature = "yaml")]
+mod yaml;
 
 pub use comparison::{Comparison, pointer_step};
 pub use difference::Difference;
 pub use file_error::FileError;
 pub use node::Node;
 #[doc(hidden)]
-pub use node_reader::read_text;
+pub use node_reader::{is_yaml_name, read_text};
 pub use raw::RawJson;
 #[cfg(feature = "schema")]
 pub use schema::{Schema, SchemaError, Unsupported, Violation};

@@ -1,4 +1,4 @@
-//! JSON files as people write them, read so that a mistake can be shown where it stands.
+//! Files as people write them, read so that a mistake can be shown where it stands.
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -7,7 +7,10 @@ use serde::de::DeserializeOwned;
 use super::{file_error::FileError, raw::RawJson, type_error, writer::quote};
 use crate::text;
 
-/// A value in a JSON file that may have comments and trailing commas. It knows its line and key.
+/// How deeply the values of a file may be nested.
+pub(super) const MAX_DEPTH: usize = 128;
+
+/// A value in a file that a user has written. It knows its line and key.
 ///
 /// ```
 /// use mcp_testkit_core::json::Node;
@@ -74,6 +77,34 @@ impl Node {
         format!("{}:{}", self.place.file(), self.line)
     }
 
+    /// The name of its file.
+    pub fn file(&self) -> &str {
+        self.place.file()
+    }
+
+    /// Its line, counted from 1. A member stands on the line of its key.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    /// Whether this is an object.
+    pub fn is_object(&self) -> bool {
+        matches!(self.shape, Shape::Object(_))
+    }
+
+    /// Whether this is `null`, as a key with nothing after it is in YAML.
+    pub fn is_null(&self) -> bool {
+        matches!(&self.shape, Shape::Literal(text) if text == "null")
+    }
+
+    /// The items, if this is an array.
+    pub fn items(&self) -> Option<&[Self]> {
+        match &self.shape {
+            Shape::Array(items) => Some(items),
+            _ => None,
+        }
+    }
+
     /// The members of an object.
     pub fn members(&self) -> Result<impl Iterator<Item = (&str, &Self)>, FileError> {
         match &self.shape {
@@ -85,11 +116,22 @@ impl Node {
     /// Fails unless this is an object whose keys are all among `known`.
     pub fn allow_only(&self, known: &[&str]) -> Result<(), FileError> {
         match self.members()?.find(|(key, _)| !known.contains(key)) {
-            Some((_, value)) => Err(value.error(format_args!(
-                "unknown key; the keys here are {}",
-                known.join(", ")
+            Some((key, value)) => Err(value.error(format_args!(
+                "unknown key; {}",
+                text::choices(key, "the keys here", known.iter().copied())
             ))),
             None => Ok(()),
+        }
+    }
+
+    /// The one member whose key is among `keys`. Two of them are a mistake.
+    pub fn one_of(&self, keys: &[&str]) -> Result<Option<(&str, &Self)>, FileError> {
+        let mut found = self.members()?.filter(|(key, _)| keys.contains(key));
+        match (found.next(), found.next()) {
+            (Some((first, _)), Some((_, second))) => {
+                Err(second.error(format_args!("cannot stand beside \"{first}\"; keep one")))
+            }
+            (only, _) => Ok(only),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Reading a file into [`Node`]s. It may have comments and trailing commas.
+//! Reading a file into [`Node`]s. It is YAML, or JSON that may have comments and trailing commas.
 
 use std::{collections::HashSet, fs::File, io::Read, path::Path, sync::Arc};
 
@@ -10,11 +10,9 @@ use jsonc_parser::{
 
 use super::{
     file_error::FileError,
-    node::{Node, Place, Shape},
+    node::{MAX_DEPTH, Node, Place, Shape},
     raw::RawJson,
 };
-
-const MAX_DEPTH: usize = 128;
 
 /// The text of a file that a user keeps, within the limit and the encodings of [`Node::read`].
 pub fn read_text(path: &Path) -> Result<String, FileError> {
@@ -33,6 +31,23 @@ pub fn read_text(path: &Path) -> Result<String, FileError> {
         (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
         _ => Err(FileError::new(name, "is not UTF-8 text; save it as UTF-8")),
     }
+}
+
+/// Whether a file of this name holds YAML.
+pub fn is_yaml_name(name: &str) -> bool {
+    let extension = Path::new(name).extension().unwrap_or_default();
+    extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml")
+}
+
+#[cfg(feature = "yaml")]
+fn parse_yaml(name: &str, text: &str) -> Result<Node, FileError> {
+    Ok(super::yaml::parse(name, text)?.into_root(name))
+}
+
+#[cfg(not(feature = "yaml"))]
+fn parse_yaml(name: &str, _: &str) -> Result<Node, FileError> {
+    let problem = "is not JSON, and reading YAML needs the feature `yaml`";
+    Err(FileError::new(name, problem))
 }
 
 /// What is wrong at the start of `rest`, in words that say how to repair it.
@@ -57,9 +72,17 @@ impl Node {
         Self::parse(&path.display().to_string(), &read_text(path)?)
     }
 
-    /// Parses `text`; errors call it `name`.
+    /// Parses `text`; errors call it `name`. It is YAML if that name ends in `.yaml` or `.yml`.
     pub fn parse(name: &str, text: &str) -> Result<Self, FileError> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        // JSON is read under any name, although its comments are not YAML's.
+        match Self::parse_json(name, text) {
+            Err(_) if is_yaml_name(name) => parse_yaml(name, text),
+            outcome => outcome,
+        }
+    }
+
+    fn parse_json(name: &str, text: &str) -> Result<Self, FileError> {
         let options = ParseOptions {
             allow_loose_object_property_names: false,
             allow_missing_commas: false,

@@ -13,6 +13,7 @@ mod schema_documents;
 mod schemas;
 mod shapes;
 mod templates;
+mod yaml;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -3,7 +3,7 @@
 use http::{HeaderName, HeaderValue};
 use mcp_testkit_core::json::{FileError, Node};
 
-use super::lookup::{members_of, one_of};
+use super::lookup::members_of;
 use crate::reply::Fault;
 
 type MakeFault = fn() -> Fault;
@@ -59,7 +59,9 @@ pub(super) fn read(node: &Node) -> Result<Fault, FileError> {
             None => Err(unknown_fault(node)),
         };
     }
-    let (key, value) = one_of(node, WITH_VALUE)?.ok_or_else(|| unknown_fault(node))?;
+    let (key, value) = node
+        .one_of(WITH_VALUE)?
+        .ok_or_else(|| unknown_fault(node))?;
     if key == "status" {
         return read_http_answer(node, value);
     }

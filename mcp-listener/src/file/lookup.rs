@@ -6,17 +6,6 @@ use serde::de::DeserializeOwned;
 /// A member of an object, with its key.
 pub(super) type Member<'a> = (&'a str, &'a Node);
 
-/// The one member of `node` whose key is among `keys`. Two of them are a mistake.
-pub(super) fn one_of<'a>(node: &'a Node, keys: &[&str]) -> Result<Option<Member<'a>>, FileError> {
-    let mut found = node.members()?.filter(|(key, _)| keys.contains(key));
-    match (found.next(), found.next()) {
-        (Some((first, _)), Some((_, second))) => {
-            Err(second.error(format_args!("cannot stand beside \"{first}\"; keep one")))
-        }
-        (only, _) => Ok(only),
-    }
-}
-
 /// The members of the object under `key`, which may be absent.
 pub(super) fn members_of<'a>(node: &'a Node, key: &str) -> Result<Vec<Member<'a>>, FileError> {
     match node.get(key) {

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{
     conditions,
-    lookup::{flag, one_of, texts, values},
+    lookup::{flag, texts, values},
     replies::FileResponder,
 };
 use crate::mock::{Fixture, Mock, Times};
@@ -91,7 +91,7 @@ fn read_mock(node: &Node, ignored: &[&str]) -> Result<Mock, FileError> {
     if let Some(when) = node.get("when") {
         mock = mock.when(conditions::read(when, ignored)?);
     }
-    if let Some((key, _)) = one_of(node, &["reply", "replies"])? {
+    if let Some((key, _)) = node.one_of(&["reply", "replies"])? {
         for reply in node.each(key) {
             mock = mock.then(FileResponder::read(reply)?);
             if let Some(calls) = reply.optional::<NonZeroU64>("times")? {
@@ -103,7 +103,7 @@ fn read_mock(node: &Node, ignored: &[&str]) -> Result<Mock, FileError> {
 }
 
 fn read_subject(node: &Node) -> Result<Mock, FileError> {
-    let Some((key, value)) = one_of(node, SUBJECTS)? else {
+    let Some((key, value)) = node.one_of(SUBJECTS)? else {
         return Err(node.error(format_args!("a mock needs one of {}", SUBJECTS.join(", "))));
     };
     Ok(match key {

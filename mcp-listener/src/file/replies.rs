@@ -9,7 +9,7 @@ use mcp_testkit_core::{
 
 use super::{
     faults,
-    lookup::{flag, members_of, one_of},
+    lookup::{flag, members_of},
     template,
 };
 use crate::{
@@ -58,7 +58,7 @@ impl FileResponder {
         }
         node.allow_only(&[ANSWERS, OPTIONS].concat())?;
         let extras = read_extras(node)?;
-        match one_of(node, ANSWERS)? {
+        match node.one_of(ANSWERS)? {
             Some((key, answer)) => Self::with_answer(node, key, answer, extras),
             None => Ok(Self {
                 written: extras,

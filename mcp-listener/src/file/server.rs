@@ -8,7 +8,7 @@ use mcp_testkit_core::{
     model::{Capabilities, Implementation},
 };
 
-use super::lookup::{flag, one_of, values};
+use super::lookup::{flag, values};
 use crate::{
     hooks::{BasicAuth, BearerAuth},
     host::ListenerBuilder,
@@ -120,7 +120,7 @@ impl ServerOptions {
 impl Callers {
     /// Reads `bearer` or `basic`. Each is an object of callers' names and their secrets.
     fn read(server: &Node) -> Result<Option<Self>, FileError> {
-        let Some((scheme, node)) = one_of(server, &["bearer", "basic"])? else {
+        let Some((scheme, node)) = server.one_of(&["bearer", "basic"])? else {
             return Ok(None);
         };
         let mut members = node.members()?;
