@@ -26,6 +26,7 @@
 //! | `tls` | HTTPS with a provider of yours |
 //! | `oauth` | the `oauth` module: credentials that sign in |
 //! | `check` | the `check` module: finding a server's bugs with no test written |
+//! | `scenario` | the `scenario` module: test suites that are written as YAML or JSON files |
 //! | `load` | the `load` module: virtual users, reports and thresholds |
 //! | `locust` | running a load test as a worker of a Locust master |
 //! | `schema` | checking structured results against their schemas |
@@ -43,6 +44,8 @@ mod net;
 #[cfg(feature = "oauth")]
 pub mod oauth;
 mod protocol;
+#[cfg(feature = "scenario")]
+pub mod scenario;
 pub mod steps;
 mod target;
 mod time_limit;

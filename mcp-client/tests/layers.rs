@@ -20,8 +20,9 @@ fn the_crate_is_layered() {
         "client",
         "steps",
         "actions",
-        "load",
         "check",
+        "scenario",
+        "load",
     ];
     assert_layers("", &layers);
 }
@@ -105,7 +106,10 @@ fn the_load_runner_imports_only_downwards() {
         "report",
         "table",
         "chart",
+        "step_chart",
         "html",
+        "junit",
+        "error_groups",
         "threshold",
         "shortfalls",
         "cpu",
@@ -159,11 +163,60 @@ fn the_checker_imports_only_downwards() {
         // A whole run.
         "options",
         "opening",
+        "settings",
         "report",
+        "saving",
         "run",
         "builder",
+        "action",
     ];
     assert_layers("check", &layers);
+}
+
+#[test]
+fn scenarios_import_only_downwards() {
+    let layers = [
+        "location", "values", "expect", "plan", "read", "report", "junit", "run", "runnable",
+        "for_load", "builder",
+    ];
+    assert_layers("scenario", &layers);
+    assert_layers("scenario::values", &["cells", "scope", "template"]);
+    let expect = [
+        "matcher",
+        "miss",
+        "response",
+        "query_syntax",
+        "query",
+        "conditions",
+        "events",
+        "expectation",
+    ];
+    assert_layers("scenario::expect", &expect);
+    let read = [
+        "documents",
+        "folders",
+        "survey",
+        "reader",
+        "variables",
+        "matchers",
+        "expectations",
+        "steps",
+        "csv_file",
+        "rows",
+        "plans",
+    ];
+    assert_layers("scenario::read", &read);
+    let run = [
+        "answerer",
+        "servers",
+        "session",
+        "attempt",
+        "explain",
+        "steps",
+        "suite",
+        "under_load",
+    ];
+    assert_layers("scenario::run", &run);
 }
 
 #[test]

@@ -10,3 +10,4 @@ mod layers;
 mod load;
 mod processes;
 mod rules;
+mod scenario;

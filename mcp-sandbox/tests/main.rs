@@ -5,6 +5,7 @@
 mod cli;
 mod conduct;
 mod inspector;
+mod file_schemas;
 mod layers;
 mod platform;
 mod recording;

@@ -22,16 +22,15 @@ use crate::{
 /// Where a host's menu shows these actions.
 const DISPLAY_PATH: &str = "MCP";
 
-pub(super) struct Connect;
+/// The name of the action that connects.
+pub(crate) const CONNECT: &str = "MCP_CONNECT";
 
-impl Connect {
-    pub(super) const NAME: &str = "MCP_CONNECT";
-}
+pub(super) struct Connect;
 
 #[async_trait]
 impl Action for Connect {
     fn name(&self) -> &str {
-        Self::NAME
+        CONNECT
     }
 
     fn display_path(&self) -> &str {

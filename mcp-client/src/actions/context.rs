@@ -26,6 +26,9 @@ impl Context {
     /// The name under which the user's [`Client`] is kept.
     pub const CLIENT: &'static str = "mcpClient";
 
+    /// The name under which a scenario keeps the [`Target`](crate::Target) of that client.
+    pub const TARGET: &'static str = "mcpTarget";
+
     /// An empty context.
     pub fn new() -> Self {
         Self::default()

@@ -28,11 +28,11 @@ mod registry;
 mod sample;
 
 pub use action::Action;
+#[cfg(feature = "scenario")]
+pub(crate) use builtin::CONNECT;
 pub use context::Context;
 pub use parameters::{Parameter, Values};
 pub use path::Path;
-#[cfg(feature = "load")]
-pub(crate) use path::Section;
 pub use path_step::PathStep;
 pub use registry::Actions;
 pub use sample::Sample;

@@ -6,7 +6,7 @@ use super::{context::Context, path_step::PathStep, registry::Actions, sample::Sa
 use crate::{client::operation::variables::Variables, error::Error};
 
 /// What a virtual user does: a setup, steps to repeat, and a teardown. The same path runs as a
-/// functional test and under load.
+/// functional test and under load. It is the simplest `Scenario`, and converts into one.
 ///
 /// In a value, `{{user}}` and `{{iteration}}` stand for those numbers, counted from 0.
 ///
@@ -24,18 +24,10 @@ use crate::{client::operation::variables::Variables, error::Error};
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Path {
-    setup: Vec<PathStep>,
-    steps: Vec<PathStep>,
-    teardown: Vec<PathStep>,
-    actions: Actions,
-}
-
-/// One of the three lists of steps in a path.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Section {
-    Setup,
-    Steps,
-    Teardown,
+    pub(crate) setup: Vec<PathStep>,
+    pub(crate) steps: Vec<PathStep>,
+    pub(crate) teardown: Vec<PathStep>,
+    pub(crate) actions: Actions,
 }
 
 impl Path {
@@ -55,7 +47,7 @@ impl Path {
         Self::read(&Node::parse(name, text)?)
     }
 
-    fn read(root: &Node) -> Result<Self, FileError> {
+    pub(crate) fn read(root: &Node) -> Result<Self, FileError> {
         root.allow_only(&["setup", "steps", "teardown"])?;
         if root.each("steps").is_empty() {
             return Err(root.error("needs at least one entry in \"steps\""));
@@ -100,67 +92,31 @@ impl Path {
         Ok(())
     }
 
-    /// The values of all steps as they were written.
-    #[cfg(feature = "load")]
-    pub(crate) fn written_values(&self) -> impl Iterator<Item = &str> {
-        let steps = self.setup.iter().chain(&self.steps).chain(&self.teardown);
-        steps
-            .flat_map(|step| &step.values)
-            .map(|given| given.value.as_str())
+    /// Like [`check`](Self::check) for one entry of a file, with the error that files have.
+    #[cfg(feature = "scenario")]
+    pub(crate) fn check_entry(&self, entry: &Node) -> Result<(), FileError> {
+        let checked = PathStep::read(entry)?.check_values(&self.actions);
+        checked.map_err(|error| FileError::new(entry.file(), error).at_line(entry.line()))
     }
 
-    /// Whether each iteration opens a connection of its own.
-    #[cfg(feature = "load")]
-    pub(crate) fn connects_in_steps(&self) -> bool {
-        let name = super::builtin::Connect::NAME;
-        self.steps
-            .iter()
-            .any(|step| step.action.eq_ignore_ascii_case(name))
-    }
-
-    /// Runs the path as a functional test, with one user and one iteration.
+    /// Runs the path with one user and one iteration, and gives the sample of each step.
     pub async fn run_once(&self, context: &mut Context) -> Vec<Sample> {
         let variables = Variables::default();
         let mut samples = Vec::new();
-        let mut keep = |_: &PathStep, sample| samples.push(sample);
-        let is_set_up = self
-            .run_section(Section::Setup, context, &variables, &mut keep)
-            .await;
-        if is_set_up {
-            self.run_section(Section::Steps, context, &variables, &mut keep)
-                .await;
-        }
-        self.run_section(Section::Teardown, context, &variables, &mut keep)
-            .await;
-        samples
-    }
-
-    /// Runs the steps of one section, and returns whether all succeeded. A failure ends the setup,
-    /// but not the other sections.
-    pub(crate) async fn run_section(
-        &self,
-        section: Section,
-        context: &mut Context,
-        variables: &Variables,
-        mut on_sample: impl FnMut(&PathStep, Sample),
-    ) -> bool {
-        let steps = match section {
-            Section::Setup => &self.setup,
-            Section::Steps => &self.steps,
-            Section::Teardown => &self.teardown,
-        };
-        let mut all_succeeded = true;
-        for step in steps {
-            let sample = step.run(&self.actions, context, variables).await;
-            if !sample.is_success() {
-                all_succeeded = false;
-            }
-            on_sample(step, sample);
-            if !all_succeeded && section == Section::Setup {
+        let mut steps = self.steps.as_slice();
+        for step in &self.setup {
+            let sample = step.run(&self.actions, context, &variables).await;
+            let has_failed = !sample.is_success();
+            samples.push(sample);
+            if has_failed {
+                steps = &[];
                 break;
             }
         }
-        all_succeeded
+        for step in steps.iter().chain(&self.teardown) {
+            samples.push(step.run(&self.actions, context, &variables).await);
+        }
+        samples
     }
 }
 

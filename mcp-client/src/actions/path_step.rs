@@ -11,17 +11,22 @@ use crate::{client::operation::variables::Variables, error::Error};
 #[derive(Clone)]
 #[must_use]
 pub struct PathStep {
-    pub(super) action: String,
+    pub(crate) action: String,
     pub(crate) label: Arc<str>,
     /// The value of the parameter `tool`, by which a report tells steps apart.
     #[cfg_attr(
-        not(feature = "load"),
-        allow(dead_code, reason = "only a load report names tools")
+        not(feature = "scenario"),
+        allow(dead_code, reason = "only the reports of scenarios name tools")
     )]
     pub(crate) tool: Option<Arc<str>>,
-    pub(super) values: Vec<NamedValue>,
+    values: Vec<NamedValue>,
     /// The file and line, if the step was read from a file.
     location: Option<String>,
+    #[cfg_attr(
+        not(feature = "scenario"),
+        allow(dead_code, reason = "only the reports of scenarios have lines")
+    )]
+    pub(crate) line: Option<usize>,
 }
 
 impl PathStep {
@@ -34,6 +39,7 @@ impl PathStep {
             tool: None,
             values: Vec::new(),
             location: None,
+            line: None,
         }
     }
 
@@ -57,6 +63,7 @@ impl PathStep {
     pub(super) fn read(entry: &Node) -> Result<Self, FileError> {
         let mut step = Self::new(entry.require("action")?.text()?);
         step.location = Some(entry.location());
+        step.line = Some(entry.line());
         for (key, value) in entry.members()? {
             match key {
                 "action" => {}
@@ -71,16 +78,26 @@ impl PathStep {
         Ok(step)
     }
 
+    /// Its values as they were written.
+    #[cfg(feature = "load")]
+    pub(crate) fn written_values(&self) -> impl Iterator<Item = &str> {
+        self.values.iter().map(|given| given.value.as_str())
+    }
+
     /// Checks the step without running it. An error begins with the step's location or label.
     pub(super) fn check(&self, actions: &Actions) -> Result<(), Error> {
         let location = self.location.as_deref().unwrap_or(&self.label);
-        actions
-            .check(&self.action, self.values.clone())
+        self.check_values(actions)
             .map_err(|error| Error::usage(format_args!("{location}: {error}")))
     }
 
+    /// Checks that the action exists and takes the step's values.
+    pub(super) fn check_values(&self, actions: &Actions) -> Result<(), Error> {
+        actions.check(&self.action, self.values.clone())
+    }
+
     /// Fills in the variables and runs the action.
-    pub(super) async fn run(
+    pub(crate) async fn run(
         &self,
         actions: &Actions,
         context: &mut Context,

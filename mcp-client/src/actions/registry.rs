@@ -101,6 +101,12 @@ impl Actions {
         Ok(())
     }
 
+    /// The parameters of the action `name`, if there is one.
+    #[cfg(feature = "scenario")]
+    pub(crate) fn parameters_of(&self, name: &str) -> Option<&[Parameter]> {
+        Some(&self.find(name).ok()?.parameters)
+    }
+
     async fn try_run(
         &self,
         name: &str,

@@ -16,7 +16,7 @@ pub struct Sample {
     status: Cow<'static, str>,
     content: String,
     bytes: usize,
-    pub(super) duration: Duration,
+    pub(crate) duration: Duration,
     /// Whether it is of a call that reached no server.
     pub(crate) is_unsent: bool,
 }

@@ -180,11 +180,14 @@ impl Check {
             CommandLine::of_target(&target),
             target.url().map(str::to_owned),
         );
+        let checked = target.clone();
         let connect: Connect = Box::new(move |builder| {
             let target = target.clone();
             Box::pin(async move { builder.connect(target).await })
         });
-        self.start(connect, line, url, stop).await
+        let mut report = self.start(connect, line, url, stop).await?;
+        report.settings.target = Some(checked);
+        Ok(report)
     }
 
     /// Checks a server that `connect` reaches, such as one in this process. It is called for each

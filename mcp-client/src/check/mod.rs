@@ -20,6 +20,8 @@
 //! | [`ServerCheck`] | look at the definitions, or send requests of your own |
 //! | [`ValueSource`] | supply values that a schema cannot tell, such as ids that exist |
 
+#[cfg(feature = "scenario")]
+mod action;
 mod builder;
 mod call_check;
 mod calls;
@@ -41,14 +43,18 @@ mod reproduce;
 mod request;
 mod rules;
 mod run;
+mod saving;
 mod server;
 mod server_check;
+mod settings;
 mod stack_traces;
 mod symptoms;
 mod tool_run;
 mod trial;
 mod value_source;
 
+#[cfg(feature = "scenario")]
+pub(crate) use action::CheckAction;
 pub use builder::Check;
 pub use call_check::CallCheck;
 pub use definitions::hosts::Host;

@@ -1,13 +1,19 @@
 //! The outcome of a run, for a person, a test and CI.
 
-use std::{collections::HashSet, fmt, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    time::Duration,
+};
 
 use mcp_testkit_core::findings::{
     Allowance, Finding, Subject,
-    junit::{self, Case},
+    junit::{self, Case, Suite},
 };
 use mcp_testkit_core::text;
 use serde::Serialize;
+
+use super::settings::Settings;
 
 /// A fault in the definitions of more tools than this is one finding about the server.
 const MAX_TOOLS_OF_A_FAULT: usize = 10;
@@ -28,6 +34,9 @@ pub struct Report {
     pub(super) interrupted: bool,
     #[serde(skip)]
     pub(super) elapsed: Duration,
+    /// What a saved scenario needs to run the check again.
+    #[serde(skip)]
+    pub(super) settings: Settings,
 }
 
 /// How far a run got with one tool.
@@ -118,35 +127,35 @@ impl Report {
 
     /// JUnit XML with a test for the server, for each tool, and for whatever else has a finding.
     pub fn to_junit(&self) -> String {
-        let case = |subject: &Subject| Case {
-            name: subject.to_string(),
-            ..Case::default()
-        };
-        let mut cases = vec![case(&Subject::Server)];
-        if self.interrupted {
-            cases[0].findings.push(Finding::error(
-                "interrupted",
-                "the run did not come to its end",
-            ));
+        let interruption = Finding::error("interrupted", "the run did not come to its end");
+        let interruption = self.interrupted.then_some(&interruption);
+        let mut by_subject: HashMap<&Subject, Vec<&Finding>> = HashMap::new();
+        for finding in interruption.into_iter().chain(&self.findings) {
+            by_subject
+                .entry(finding.subject())
+                .or_default()
+                .push(finding);
         }
+        let mut subjects = vec![(Subject::Server, None)];
         for tool in &self.tools {
-            cases.push(Case {
-                skipped: tool.reason.clone().filter(|_| tool.skipped),
-                ..case(&Subject::Tool(tool.name.clone()))
-            });
+            let skipped = tool.reason.as_deref().filter(|_| tool.skipped);
+            subjects.push((Subject::Tool(tool.name.clone()), skipped));
         }
-        for finding in &self.findings {
-            let new = case(finding.subject());
-            let index = cases
-                .iter()
-                .position(|it| it.name == new.name)
-                .unwrap_or(cases.len());
-            if index == cases.len() {
-                cases.push(new);
-            }
-            cases[index].findings.push(finding.clone());
+        subjects.extend(self.findings.iter().map(|it| (it.subject().clone(), None)));
+
+        let mut seen = HashSet::new();
+        let mut cases = Vec::new();
+        for (subject, skipped) in subjects.iter().filter(|(it, _)| seen.insert(it)) {
+            let findings = by_subject.remove(subject).unwrap_or_default();
+            cases.push(Case::of_findings(&subject.to_string(), &findings, *skipped));
         }
-        junit::write("mcp-testkit check", &cases, self.elapsed)
+        let name = "mcp-testkit check";
+        let suite = Suite {
+            name: name.to_owned(),
+            cases,
+            time: self.elapsed,
+        };
+        junit::write(name, &[suite])
     }
 }
 
@@ -186,6 +195,8 @@ fn merged(first: &Finding, group: &[&Finding]) -> Finding {
         first.message()
     );
     let finding = first.clone().about(Subject::Server).with_message(message);
+    // The request of the first would not show the others.
+    let finding = finding.with_expectation(None);
     finding.with_details(format_args!("tools: {}", names.join(", ")))
 }
 

@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use mcp_testkit_core::{Masker, Revision, findings::Subject, method};
+use mcp_testkit_core::{
+    Masker, Revision,
+    findings::{Reproduction, Subject},
+    method,
+};
 
 use super::request::Request;
 use crate::{
@@ -113,7 +117,7 @@ impl CommandLine {
     }
 
     /// The command that sends `request` alone.
-    pub(super) fn call(&self, request: &Request, revision: Option<Revision>) -> Option<String> {
+    pub(super) fn call(&self, request: &Request, revision: Option<Revision>) -> Reproduction {
         let mut words = vec!["call".to_owned(), request.method().to_owned()];
         let mut json = Some(request.params()).filter(|params| !params.is_null());
         if let Some(key) = method::run_name_key(request.method()) {
@@ -132,7 +136,12 @@ impl CommandLine {
             words.extend(["--arguments".to_owned(), json.to_string()]);
         }
         words.push("--strict".to_owned());
-        self.with_target(words, revision)
+        Reproduction {
+            command: self.with_target(words, revision),
+            request: Some(request.to_json()),
+            calls_tools: request.method() == method::CALL_TOOL,
+            revision,
+        }
     }
 
     /// The command that runs the check again, and calls only the tools among `subjects`.
@@ -140,7 +149,7 @@ impl CommandLine {
         &self,
         subjects: impl IntoIterator<Item = &'a Subject>,
         revision: Option<Revision>,
-    ) -> Option<String> {
+    ) -> Reproduction {
         let mut words = vec!["check".to_owned(), "--calls=none".to_owned()];
         for subject in subjects {
             let flag = format!("--tool={}", subject.name());
@@ -148,8 +157,14 @@ impl CommandLine {
                 words.push(flag);
             }
         }
+        let calls_tools = words.iter().any(|word| word.starts_with("--tool="));
         words.extend(self.check_flags.iter().cloned());
-        self.with_target(words, revision)
+        Reproduction {
+            command: self.with_target(words, revision),
+            request: None,
+            calls_tools,
+            revision,
+        }
     }
 
     fn with_target(&self, mut words: Vec<String>, revision: Option<Revision>) -> Option<String> {

@@ -22,6 +22,7 @@ use super::{
     rules,
     server::{Server, Setup},
     server_check::{self, ServerCheck},
+    settings::Settings,
     symptoms,
     tool_run::ToolRun,
 };
@@ -297,6 +298,7 @@ impl Run {
             allowed: Vec::new(),
             interrupted,
             elapsed,
+            settings: Settings::of(&self.options, &masker),
         };
         let findings = self
             .server

@@ -8,7 +8,7 @@ use mcp_testkit_core::{
     findings::{Finding, Severity, Subject},
     text,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     call_check::CallCheck, causes, inputs::path, request::Request, rules, stack_traces,
@@ -64,7 +64,13 @@ pub(super) fn no_answer(trial: &Trial) -> Vec<Finding> {
         }
         _ => return Vec::new(),
     };
-    vec![finding.with_details(stderr)]
+    let expectation = (!trial.failed_afterwards).then(any_answer);
+    vec![finding.with_details(stderr).with_expectation(expectation)]
+}
+
+/// What a scenario expects of a call that may succeed or be refused.
+fn any_answer() -> Value {
+    json!({ "error": { "optional": true } })
 }
 
 fn crash(trial: &Trial, error: &Error, afterwards: &str) -> Finding {
@@ -126,6 +132,8 @@ pub(super) fn of_deviation(deviation: &Deviation) -> Finding {
     Finding::error(deviation.rule(), deviation.message())
         .with_cause(causes::of_deviation(deviation))
         .with_details(format_args!("specification: {}", deviation.section()))
+        // One that concerns no part of the answer may come at any time after it.
+        .with_expectation(deviation.pointer().map(|_| any_answer()))
 }
 
 /// An internal error, or else a stack trace. One that has both is one finding.
@@ -135,10 +143,8 @@ fn internal_failure(trial: &Trial) -> Vec<Finding> {
     let is_internal = match trial.error() {
         // A prompt has no schema, so its arguments are guesses. A probe names what does not exist.
         Some(Error::Rpc(error)) if error.code() == RpcError::INTERNAL_ERROR => {
-            let is_guess = request.tool().is_none()
-                && request
-                    .arguments()
-                    .is_some_and(|it| *it != serde_json::json!({}));
+            let is_guess =
+                request.tool().is_none() && request.arguments().is_some_and(|it| *it != json!({}));
             *request.subject() != Subject::Server && !is_guess
         }
         Some(Error::Http(http)) => {
@@ -146,6 +152,9 @@ fn internal_failure(trial: &Trial) -> Vec<Finding> {
         }
         _ => false,
     };
+    let other_error =
+        json!({ "error": { "optional": true, "code": { "not": RpcError::INTERNAL_ERROR } } });
+    let expectation = is_internal.then_some(other_error);
     let text = trial.text();
     if let Some(trace) = trace {
         let line = causes::failure_line(&trace).unwrap_or_default();
@@ -165,6 +174,7 @@ fn internal_failure(trial: &Trial) -> Vec<Finding> {
         let finding = Finding::error(rule, "its answer holds a stack trace")
             .with_severity(severity)
             .with_cause(causes::of_message(line, request))
+            .with_expectation(expectation)
             .with_details(shown);
         return vec![finding];
     }
@@ -172,7 +182,9 @@ fn internal_failure(trial: &Trial) -> Vec<Finding> {
         return Vec::new();
     }
     let cause = causes::of_message(&text, request);
-    let finding = Finding::error(rules::INTERNAL_ERROR, text).with_cause(cause);
+    let finding = Finding::error(rules::INTERNAL_ERROR, text)
+        .with_cause(cause)
+        .with_expectation(expectation);
     if trial.was_asked() {
         let finding = finding
             .with_details("The server had asked a question, and may only refuse the answer.");
@@ -196,6 +208,7 @@ fn invalid_accepted(trial: &Trial) -> Vec<Finding> {
     } else {
         let message = format!("it accepts arguments that break {breach}");
         Finding::error(rules::INVALID_ACCEPTED, message)
+            .with_expectation(Some(json!({ "error": true })))
     };
     vec![finding]
 }

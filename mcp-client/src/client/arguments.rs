@@ -2,20 +2,17 @@
 
 use std::{collections::HashSet, fmt};
 
-use mcp_testkit_core::{
-    Masker, RawJson,
-    json::{ObjectWriter, SchemaDocument},
-    model::Tool,
-    text,
-};
+use mcp_testkit_core::{Masker, RawJson, json::ObjectWriter, model::Tool, text};
 use serde_json::Value;
 
+use super::argument_types::{allowed_types, fits_only_as_string};
 use crate::error::Error;
 
 /// Arguments written as `name=value`, split at the first `=`.
 ///
 /// A value that parses as JSON is sent as that JSON, and any other as a string. Space around a name
-/// or value is dropped; quote the value to keep it.
+/// or value is dropped; quote the value to keep it. A JSON object in place of `name=value` gives
+/// its members as they are.
 ///
 /// ```
 /// use mcp_testkit_client::{Arguments, model::Tool};
@@ -43,6 +40,8 @@ struct Argument {
     json: Option<RawJson>,
     /// What is wrong, if the value opens like JSON but is broken. It is then good only as a string.
     broken: Option<String>,
+    /// Whether it came in a JSON object, and so keeps its type whatever a tool's schema says.
+    is_typed: bool,
 }
 
 impl Arguments {
@@ -61,19 +60,23 @@ impl Arguments {
         written: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, Error> {
         let mut list = Vec::new();
-        let mut names = HashSet::new();
         for pair in written {
             let pair = pair.as_ref().trim_start_matches('\u{feff}').trim();
             if pair.is_empty() {
                 continue;
             }
-            let (name, value) = split_pair(pair)?;
-            if !names.insert(name.to_owned()) {
-                return Err(Error::usage(format_args!(
-                    "the argument {name:?} is given twice; keep one"
-                )));
+            if pair.starts_with('{') {
+                list.extend(members_of(pair)?);
+            } else {
+                let (name, value) = split_pair(pair)?;
+                list.push(Argument::read(name, value));
             }
-            list.push(Argument::read(name, value));
+        }
+        let mut names = HashSet::new();
+        if let Some(Argument { name, .. }) = list.iter().find(|it| !names.insert(&it.name)) {
+            return Err(Error::usage(format_args!(
+                "the argument {name:?} is given twice; keep one"
+            )));
         }
         Ok(Self { list })
     }
@@ -87,7 +90,10 @@ impl Arguments {
     /// are sent as strings.
     pub fn for_tool(&self, tool: &Tool) -> RawJson {
         let schema = tool.input_schema().unwrap_or(&Value::Null);
-        self.to_object(|name, json| fits_only_as_string(json, &allowed_types(schema, name)))
+        self.to_object(|argument, json| {
+            !argument.is_typed
+                && fits_only_as_string(json, &allowed_types(schema, &[&argument.name]))
+        })
     }
 
     /// The arguments as an object of strings, as a prompt takes them.
@@ -107,7 +113,7 @@ impl Arguments {
         let schema = tool.and_then(Tool::input_schema).unwrap_or(&Value::Null);
         for argument in &self.list {
             if let Some(problem) = &argument.broken
-                && !allowed_types(schema, &argument.name).contains(&"string")
+                && !allowed_types(schema, &[&argument.name]).contains(&"string")
             {
                 return Err(Error::usage(problem));
             }
@@ -120,15 +126,12 @@ impl Arguments {
     }
 
     /// Writes the object. `wants_string` decides for each argument that could be sent as JSON.
-    fn to_object(&self, wants_string: impl Fn(&str, &RawJson) -> bool) -> RawJson {
+    fn to_object(&self, wants_string: impl Fn(&Argument, &RawJson) -> bool) -> RawJson {
         let mut object = ObjectWriter::new();
-        for Argument {
-            name, text, json, ..
-        } in &self.list
-        {
-            object = match json {
-                Some(json) if !wants_string(name, json) => object.raw(name, json),
-                _ => object.string(name, text),
+        for argument in &self.list {
+            object = match &argument.json {
+                Some(json) if !wants_string(argument, json) => object.raw(&argument.name, json),
+                _ => object.string(&argument.name, &argument.text),
             };
         }
         object.finish()
@@ -146,6 +149,25 @@ fn split_pair(pair: &str) -> Result<(&str, &str), Error> {
     }
 }
 
+/// The arguments in a word that opens like a JSON object. It is never split at a `=`.
+fn members_of(word: &str) -> Result<Vec<Argument>, Error> {
+    let object: RawJson = word.parse().map_err(|error| {
+        let hint = if word.contains(['“', '”']) {
+            "; it has curly quotes"
+        } else {
+            ""
+        };
+        Error::usage(format_args!(
+            "an argument opens like a JSON object but is broken ({error}){hint}"
+        ))
+    })?;
+    let members = object.members().map(|(name, json)| Argument {
+        is_typed: true,
+        ..Argument::read(&name, json.as_str())
+    });
+    Ok(members.collect())
+}
+
 impl Argument {
     fn read(name: &str, value: &str) -> Self {
         let mut argument = Self {
@@ -153,6 +175,7 @@ impl Argument {
             text: value.to_owned(),
             json: None,
             broken: None,
+            is_typed: false,
         };
         if value.starts_with('"') {
             match serde_json::from_str(value) {
@@ -179,65 +202,6 @@ fn broken_json(name: &str, value: &str, error: &serde_json::Error) -> String {
         "to send it as text, write it as a JSON string in double quotes"
     };
     format!("the value of the argument {name:?} opens like JSON but is broken ({error}); {hint}")
-}
-
-/// Whether `allowed` has strings, but not the type of `json`.
-fn fits_only_as_string(json: &RawJson, allowed: &[&str]) -> bool {
-    let own_type = match json.decode::<Value>() {
-        Ok(value) => type_name(&value),
-        // Valid JSON fails to decode when it is a number too large for a float.
-        Err(_) => "number",
-    };
-    let fits_as_json =
-        allowed.contains(&own_type) || (own_type == "integer" && allowed.contains(&"number"));
-    allowed.contains(&"string") && !fits_as_json
-}
-
-/// The types that any branch of a tool's input schema allows for the argument `name`.
-fn allowed_types<'a>(input_schema: &'a Value, name: &str) -> Vec<&'a str> {
-    let document = SchemaDocument::new(input_schema);
-    let mut types = Vec::new();
-    for object in document.included(input_schema) {
-        let declared = object["properties"].get(name);
-        let Some(property) = declared.or(object.get("additionalProperties")) else {
-            continue;
-        };
-        for branch in document.included(property) {
-            types.extend(types_of(branch));
-        }
-    }
-    types
-}
-
-/// The types that one schema names with `type`, or implies with `enum` or `const`.
-fn types_of(schema: &Value) -> Vec<&str> {
-    let mut types = match &schema["type"] {
-        Value::String(name) => vec![name.as_str()],
-        Value::Array(names) => names.iter().filter_map(Value::as_str).collect(),
-        _ => Vec::new(),
-    };
-    if let Some(choices) = schema["enum"].as_array() {
-        for choice in choices {
-            types.push(type_name(choice));
-        }
-    }
-    if let Some(constant) = schema.get("const") {
-        types.push(type_name(constant));
-    }
-    types
-}
-
-/// The name that JSON Schema gives to the type of `value`.
-fn type_name(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "boolean",
-        Value::Number(number) if number.as_i128().is_some() => "integer",
-        Value::Number(_) => "number",
-        Value::String(_) => "string",
-        Value::Array(_) => "array",
-        Value::Object(_) => "object",
-    }
 }
 
 impl fmt::Debug for Arguments {

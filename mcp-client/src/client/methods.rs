@@ -133,8 +133,17 @@ impl Client {
 
     /// Gives one tool's definition, from the list as it was last fetched, or else from a new one.
     pub async fn tool(&self, name: &str) -> Result<Option<Tool>, Error> {
+        self.look_at_tool(name, |tool| tool.cloned()).await
+    }
+
+    /// Like [`tool`](Self::tool), without making a copy of the definition.
+    pub(crate) async fn look_at_tool<T>(
+        &self,
+        name: &str,
+        look: impl FnOnce(Option<&Tool>) -> T,
+    ) -> Result<T, Error> {
         let known = lists::known_tool(self.connection(), name, &self.options).await?;
-        Ok(known.map(|tool| tool.definition().clone()))
+        Ok(look(known.as_ref().map(|tool| tool.definition())))
     }
 
     async fn typed<T: DeserializeOwned>(&self, method: &str, params: RawJson) -> Result<T, Error> {

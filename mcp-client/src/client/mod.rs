@@ -3,6 +3,7 @@
 //! They are grouped by file: `methods` has the typed requests, `streams` the notifications, and
 //! `raw` what the typed methods will not send.
 
+pub(crate) mod argument_types;
 mod arguments;
 mod builder;
 mod events;

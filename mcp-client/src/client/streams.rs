@@ -55,6 +55,17 @@ impl Client {
         Ok(events)
     }
 
+    /// Gives the `params` of each log message from now on, without asking for any.
+    #[cfg(feature = "scenario")]
+    pub(crate) fn log_params(&self) -> Events<mcp_testkit_core::RawJson> {
+        let (sink, events) = self.events();
+        self.connection().forward_notifications(sink, |message| {
+            let is_log = message.method() == Some(method::LOG_MESSAGE);
+            message.params().filter(|_| is_log).cloned()
+        });
+        events
+    }
+
     /// Subscribes to changes. When this returns, the server has taken the subscription.
     pub async fn subscribe(
         &self,

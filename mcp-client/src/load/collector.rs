@@ -4,13 +4,14 @@ use std::{
     collections::BTreeMap,
     hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{
+    error_groups::ErrorGroups,
     measurement::{MAX_MESSAGES, MAX_ROWS, Measurement, OTHERS, Phase, Reporter},
     pacing::PacingStats,
     report::{Report, Row},
@@ -36,6 +37,8 @@ fn shard_index_of_thread() -> usize {
 /// The reporter that every run has. It can give a [`Report`] at any time.
 pub(super) struct Collector {
     began: Instant,
+    began_on: SystemTime,
+    target: Option<String>,
     plan: Plan,
     thresholds: Vec<Threshold>,
     warnings: Mutex<Vec<String>>,
@@ -45,6 +48,7 @@ pub(super) struct Collector {
     row_order: Mutex<Vec<RowKey>>,
     /// How often each error came.
     error_messages: Mutex<BTreeMap<String, u64>>,
+    error_groups: Mutex<ErrorGroups>,
     /// `None` while the run goes on.
     end: Mutex<Option<RunEnd>>,
 }
@@ -74,9 +78,12 @@ pub(super) struct RunEnd {
 }
 
 impl Collector {
-    pub(super) fn new(plan: Plan, thresholds: Vec<Threshold>) -> Self {
+    pub(super) fn new(plan: Plan, thresholds: Vec<Threshold>, target: Option<String>) -> Self {
         Self {
             began: Instant::now(),
+            began_on: SystemTime::now(),
+            target,
+            error_groups: Mutex::default(),
             plan,
             thresholds,
             warnings: Mutex::default(),
@@ -160,7 +167,12 @@ impl Collector {
         }
         let total = total.to_row(RowKey::new(Phase::Iteration, "total"), iteration_seconds);
 
+        let at = |seconds| self.began + Duration::from_secs_f64(seconds);
+        let users_between = |start, end| self.pacing_stats.most_users(at(start), at(end));
         let mut report = Report {
+            target: self.target.clone(),
+            date: humantime::format_rfc3339_seconds(self.began_on).to_string(),
+            error_groups: self.error_groups.lock().sorted(),
             shortfalls: Vec::new(),
             warnings: self.warnings.lock().clone(),
             seconds: run_seconds,
@@ -173,7 +185,7 @@ impl Collector {
             total,
             steps,
             error_messages: self.error_messages.lock().clone(),
-            timeline: timeline.into_moments(iterations_ended - self.began),
+            timeline: timeline.into_moments(iterations_ended - self.began, users_between),
             thresholds: Vec::new(),
         };
         let tally = *self.pacing_stats.tally.lock();
@@ -227,6 +239,7 @@ impl Reporter for Collector {
         drop(shard);
         if let Some(message) = measurement.error {
             self.count_error(message);
+            self.error_groups.lock().add(measurement, message);
         }
     }
 }

@@ -4,8 +4,9 @@ use html_escape::encode_safe;
 
 use super::{
     chart::{Chart, Series},
-    report::Report,
-    table::{error_lines, opening_lines, summary, table},
+    report::{ErrorGroup, Report},
+    step_chart,
+    table::{opening_lines, step_name, summary, table},
 };
 
 const STYLE: &str = "\
@@ -17,7 +18,10 @@ const STYLE: &str = "\
     h2 i{display:inline-block;width:18px;height:3px;margin-right:6px;vertical-align:middle}\
     .passed{color:#17753a}\
     .failed{color:#c4243c}\
-    li{overflow-wrap:anywhere}\
+    h3{font-size:15px;margin:1em 0 0}\
+    .about,small{color:#556}\
+    small{display:block}\
+    h3,.about,li{overflow-wrap:anywhere}\
     div{overflow-x:auto}\
     table{border-collapse:collapse;width:100%;font-size:14px;font-variant-numeric:tabular-nums}\
     th,td{padding:.3em .6em;text-align:right;border-bottom:1px solid #dde}\
@@ -52,6 +56,15 @@ const THROUGHPUT: Chart = Chart {
         },
     ],
 };
+const USERS: Chart = Chart {
+    title: "Users",
+    unit: "users",
+    series: &[Series {
+        name: "iterating",
+        colour: BLUE,
+        value: |moment| Some(moment.users as f64),
+    }],
+};
 const LATENCY: Chart = Chart {
     title: "Latency of successes",
     unit: "ms",
@@ -75,7 +88,8 @@ const LATENCY: Chart = Chart {
 };
 
 impl Report {
-    /// One self-contained HTML page, with the table and charts of throughput and latency.
+    /// One self-contained HTML page, with the table, the errors of each step, and charts of the
+    /// users, the throughput and the latency.
     pub fn to_html(&self) -> String {
         let outcome = outcome_word(self.passed());
         let opening = opening_paragraphs(self);
@@ -83,6 +97,10 @@ impl Report {
         let verdicts = verdict_items(self);
         let throughput = THROUGHPUT.to_html(&self.timeline);
         let latency = LATENCY.to_html(&self.timeline);
+        let users = USERS.to_html(&self.timeline);
+        let step_latency = step_chart::to_html(&self.steps, [BLUE, ORANGE, PURPLE]);
+        let target = encode_safe(self.target.as_deref().unwrap_or_default());
+        let date = self.date.replace('T', " ").replace('Z', " UTC");
         let rows = table_rows(self);
         let errors = error_section(self);
         format!(
@@ -91,8 +109,9 @@ impl Report {
              <meta http-equiv=Content-Security-Policy content=\"{CONTENT_POLICY}\">\
              <title>Load test {outcome}</title><style>{STYLE}</style>\
              <h1>Load test <span class={outcome}>{outcome}</span></h1>\
+             <p class=about>{target} <time>{date}</time></p>\
              {opening}<p>{summary}.</p><ul>{verdicts}</ul>\
-             {throughput}{latency}\
+             {users}{throughput}{latency}{step_latency}\
              <h2>Steps</h2><div><table>{rows}</table></div>\
              {errors}</html>\n"
         )
@@ -135,14 +154,25 @@ fn table_rows(report: &Report) -> String {
     html
 }
 
-/// The list of errors with its heading, or nothing if there were none.
+/// The errors under a heading for each step, or nothing if there were none.
 fn error_section(report: &Report) -> String {
-    if report.error_messages.is_empty() {
-        return String::new();
+    let mut html = String::new();
+    let is_of_one_step =
+        |a: &ErrorGroup, b: &ErrorGroup| (a.phase, &a.step, &a.tool) == (b.phase, &b.step, &b.tool);
+    for groups in report.error_groups.chunk_by(is_of_one_step) {
+        let step = step_name(&groups[0].step, groups[0].tool.as_deref());
+        html += &format!("<h3>{}</h3><ul>", encode_safe(&step));
+        for group in groups {
+            html += &format!("<li>{} × {}", group.count, encode_safe(&group.message));
+            if group.example != group.message {
+                html += &format!("<small>such as: {}</small>", encode_safe(&group.example));
+            }
+            html += "</li>";
+        }
+        html += "</ul>";
     }
-    let mut items = String::new();
-    for line in error_lines(report) {
-        items += &format!("<li>{}</li>", encode_safe(&line));
+    if html.is_empty() {
+        return html;
     }
-    format!("<h2>Errors</h2><ul>{items}</ul>")
+    format!("<h2>Errors</h2>{html}")
 }

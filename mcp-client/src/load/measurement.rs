@@ -121,7 +121,7 @@ pub enum Outcome {
     ToolError,
     /// The step could not be completed.
     TransportError,
-    /// A closure panicked or failed with an error that is not the client's, or an action failed
-    /// with a status of its own.
+    /// A scenario's expectation was missed, a closure panicked or failed with an error that is not
+    /// the client's, or an action failed with a status of its own.
     FailedCheck,
 }

@@ -26,7 +26,9 @@
 mod chart;
 mod collector;
 mod cpu;
+mod error_groups;
 mod html;
+mod junit;
 #[cfg(feature = "locust")]
 pub mod locust;
 mod measurement;
@@ -37,6 +39,7 @@ mod report;
 mod run;
 mod shortfalls;
 mod statistics;
+mod step_chart;
 mod table;
 mod threshold;
 mod timeline;
@@ -45,7 +48,7 @@ mod virtual_user;
 mod workload;
 
 pub use measurement::{Measurement, Outcome, Phase, Reporter};
-pub use report::{Latency, Moment, Report, Row, Verdict};
+pub use report::{ErrorGroup, Latency, Moment, Report, Row, Verdict};
 pub use run::{Load, Running};
 pub use threshold::Threshold;
 pub use user::User;

@@ -56,6 +56,7 @@ impl Pacing {
             .lock()
             .first_start
             .get_or_insert_with(Instant::now);
+        stats.count_user(1);
         let mut completed = 0;
         let mut outage = Outage::default();
         while !stop.is_cancelled() {
@@ -101,6 +102,7 @@ impl Pacing {
         if outage.length >= LONG_SILENCE {
             stats.tally.lock().unanswered += 1;
         }
+        stats.count_user(-1);
         stats.span.lock().last_end = Some(Instant::now());
     }
 
@@ -215,6 +217,8 @@ pub(super) struct PacingStats {
     span: Mutex<IterationSpan>,
     dropped_starts: AtomicU64,
     pub(super) tally: Mutex<UserTally>,
+    /// Each change of the number of users that iterate: when it came, and the number after it.
+    user_counts: Mutex<Vec<(Instant, usize)>>,
 }
 
 /// The time in which users iterated.
@@ -227,6 +231,24 @@ pub(super) struct IterationSpan {
 }
 
 impl PacingStats {
+    fn count_user(&self, change: isize) {
+        let mut counts = self.user_counts.lock();
+        let before = counts.last().map_or(0, |(_, count)| *count);
+        counts.push((Instant::now(), before.saturating_add_signed(change)));
+    }
+
+    /// The most users that iterated at any time between `start` and `end`.
+    pub(super) fn most_users(&self, start: Instant, end: Instant) -> usize {
+        let counts = self.user_counts.lock();
+        let in_force_at_start = counts
+            .partition_point(|(at, _)| *at <= start)
+            .saturating_sub(1);
+        let during = counts[in_force_at_start..]
+            .iter()
+            .take_while(|(at, _)| *at <= end);
+        during.map(|(_, count)| *count).max().unwrap_or(0)
+    }
+
     pub(super) fn span(&self) -> IterationSpan {
         *self.span.lock()
     }

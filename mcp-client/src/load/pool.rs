@@ -1,6 +1,9 @@
 //! Starting and stopping the tasks of virtual users.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use tokio::{
     sync::mpsc,
@@ -14,6 +17,7 @@ use super::{
     virtual_user::VirtualUser,
     workload::Workload,
 };
+use crate::scenario::Seat;
 
 /// The virtual users that are running, each in a task of its own.
 pub(super) struct UserPool {
@@ -24,7 +28,10 @@ pub(super) struct UserPool {
     /// One token for each user that has not been told to stop, oldest first.
     stop_tokens: Vec<CancellationToken>,
     tasks: JoinSet<()>,
+    first_user_number: usize,
     next_user_number: usize,
+    /// Among how many users the rows of a scenario are dealt.
+    planned_users: Arc<AtomicUsize>,
 }
 
 impl UserPool {
@@ -42,8 +49,15 @@ impl UserPool {
             stats,
             stop_tokens: Vec::new(),
             tasks: JoinSet::new(),
+            first_user_number,
             next_user_number: first_user_number,
+            planned_users: Arc::default(),
         }
+    }
+
+    /// Says how many users there will be once all have started.
+    pub(super) fn plan_for(&self, users: usize) {
+        self.planned_users.store(users, Relaxed);
     }
 
     /// Starts a user. It drops `setup_guard` when its setup has ended, so a channel whose senders
@@ -51,15 +65,22 @@ impl UserPool {
     pub(super) fn add_user(&mut self, setup_guard: Option<mpsc::Sender<()>>) {
         let reporters = self.reporters.clone();
         let mut user = VirtualUser::new(&self.workload, self.next_user_number, reporters);
-        self.next_user_number += 1;
-
         let stop = CancellationToken::new();
+        let seat = Seat {
+            user: self.next_user_number,
+            position: self.size(),
+            users: self.planned_users.clone(),
+            first_user: self.first_user_number,
+            stop: stop.clone(),
+        };
+        self.next_user_number += 1;
         self.stop_tokens.push(stop.clone());
         let pacing = self.pacing.clone();
         let stats = self.stats.clone();
+        let builder = Box::new(self.workload.builder());
         self.tasks.spawn(async move {
             // The setup and the teardown are boxed, so that the task is small while it iterates.
-            let is_ready = Box::pin(user.set_up()).await;
+            let is_ready = Box::pin(user.set_up(*builder, seat)).await;
             drop(setup_guard);
             if is_ready {
                 pacing.run_iterations(&mut user, &stop, &stats).await;

@@ -23,7 +23,7 @@ pub(super) struct StepName<'a> {
 }
 
 impl<'a> StepName<'a> {
-    /// The setup of a workload that is not a path.
+    /// The setup of a workload that is not a scenario.
     pub(super) const CONNECT: Self = Self {
         phase: Phase::Setup,
         label: "connect",

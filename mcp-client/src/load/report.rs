@@ -11,6 +11,10 @@ use super::measurement::Phase;
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Report {
+    /// The servers that were tested, masked. A path that connects by itself has none.
+    pub target: Option<String>,
+    /// When the test began, in UTC, as in `2026-12-29T22:30:00Z`.
+    pub date: String,
     /// The ways in which the run did not apply the load that was asked for. Any of them fails it.
     pub shortfalls: Vec<String>,
     /// What a reader should know before trusting the figures. A warning does not fail the run.
@@ -36,6 +40,8 @@ pub struct Report {
     pub steps: Vec<Row>,
     /// How often each error came.
     pub error_messages: BTreeMap<String, u64>,
+    /// The errors of each step, with those together that differ only in their ids and numbers.
+    pub error_groups: Vec<ErrorGroup>,
     /// The iterations' steps over time, in at most 128 equal intervals.
     pub timeline: Vec<Moment>,
     /// How each threshold came out.
@@ -50,7 +56,7 @@ pub struct Row {
     pub phase: Phase,
     /// The step's label.
     pub step: String,
-    /// The tool that the step calls.
+    /// The tool that the step calls. In a scenario it may be a resource or a prompt.
     pub tool: Option<String>,
     /// How often the step ran.
     pub calls: u64,
@@ -62,8 +68,9 @@ pub struct Row {
     pub transport_errors: u64,
     /// How many of the transport errors of a repeated step reached no server. They are not `calls`.
     pub unsent: u64,
-    /// How often an action failed with a status of its own, or a closure panicked or failed with an
-    /// error that is not the client's. A closure adds to `calls` only if it had measured nothing.
+    /// How often a scenario's expectation was missed, an action failed with a status of its own, or
+    /// a closure panicked or failed with an error that is not the client's. A closure adds to
+    /// `calls` only if it had measured nothing.
     pub failed_checks: u64,
     /// `calls` over the time in which users iterated; for setup and teardown, over the whole run.
     pub calls_per_second: f64,
@@ -100,6 +107,26 @@ pub struct Moment {
     pub errors_per_second: f64,
     /// The latency of the successes.
     pub latency: Option<Latency>,
+    /// The most users that were iterating at once.
+    pub users: usize,
+}
+
+/// The errors of one step that have the same message, apart from ids and numbers.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct ErrorGroup {
+    /// The phase in which the step runs.
+    pub phase: Phase,
+    /// The step's label.
+    pub step: String,
+    /// The tool that the step calls.
+    pub tool: Option<String>,
+    /// The message, with `#` in place of its ids and numbers if they differed.
+    pub message: String,
+    /// The first such message as it came, masked.
+    pub example: String,
+    /// How many came.
+    pub count: u64,
 }
 
 /// How a [`Threshold`](super::Threshold) came out.

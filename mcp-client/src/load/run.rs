@@ -42,7 +42,7 @@ pub struct Load {
 }
 
 impl Load {
-    /// A test of this workload or path.
+    /// A test of this workload, scenario or path.
     pub fn new(workload: impl Into<Workload>) -> Self {
         Self {
             workload: workload.into(),
@@ -132,7 +132,11 @@ impl Load {
 
     /// Starts the test in the background, on the current runtime.
     pub fn start(mut self) -> Running {
-        let collector = Arc::new(Collector::new(self.plan(), self.thresholds.clone()));
+        let collector = Arc::new(Collector::new(
+            self.plan(),
+            self.thresholds.clone(),
+            self.workload.describe_targets(),
+        ));
         collector.warn(self.workload.warnings());
         self.reporters.add(collector.clone());
         let interrupt = CancellationToken::new();
@@ -210,6 +214,7 @@ impl Load {
         let began = Instant::now();
         let (setup_guard, mut setups) = mpsc::channel(1);
         let plan = self.plan();
+        pool.plan_for(self.users);
         for number in 0..self.users {
             let wait = plan.start_of(number).saturating_sub(began.elapsed());
             if !wait.is_zero() {

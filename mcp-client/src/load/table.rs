@@ -1,12 +1,12 @@
 //! A report as text. The HTML page shows the same table and lines.
 
-use std::{cmp::Reverse, fmt};
+use std::fmt;
 
 use mcp_testkit_core::text::printable;
 
 use super::{
     measurement::Phase,
-    report::{Latency, Report, Row},
+    report::{ErrorGroup, Latency, Report, Row},
 };
 
 const COLUMNS: usize = 9;
@@ -43,15 +43,19 @@ pub(super) fn table(report: &Report) -> Vec<Line> {
     lines
 }
 
+/// A step's label and its tool, safe to print.
+pub(super) fn step_name(step: &str, tool: Option<&str>) -> String {
+    printable(format!("{step} {}", tool.unwrap_or_default()).trim_end()).into_owned()
+}
+
 fn row_line(row: &Row) -> Line {
-    let name = format!("{} {}", row.step, row.tool.as_deref().unwrap_or_default());
     let rate = match row.phase {
         Phase::Iteration => format!("{:.1}", row.calls_per_second),
         Phase::Setup | Phase::Teardown => "-".to_owned(),
     };
     let [p50, p95, p99, max] = latency_cells(row.latency);
     [
-        printable(name.trim_end()).into_owned(),
+        step_name(&row.step, row.tool.as_deref()),
         row.calls.to_string(),
         rate,
         row.tool_errors.to_string(),
@@ -123,14 +127,13 @@ pub(super) fn opening_lines(report: &Report) -> Vec<String> {
     lines
 }
 
-/// Each error with its count, the commonest first.
+/// Each group of errors with its count and its step.
 pub(super) fn error_lines(report: &Report) -> Vec<String> {
-    let mut errors: Vec<_> = report.error_messages.iter().collect();
-    errors.sort_by_key(|(_, count)| Reverse(**count));
-    errors
-        .into_iter()
-        .map(|(message, count)| format!("{count} × {}", printable(message)))
-        .collect()
+    let line = |group: &ErrorGroup| {
+        let step = step_name(&group.step, group.tool.as_deref());
+        format!("{} × {} ({step})", group.count, printable(&group.message))
+    };
+    report.error_groups.iter().map(line).collect()
 }
 
 fn column_widths(lines: &[Line]) -> [usize; COLUMNS] {

@@ -64,8 +64,13 @@ impl Timeline {
         }
     }
 
-    /// The timeline of a report, for a run whose iterations ended at `end`.
-    pub(super) fn into_moments(mut self, end: Duration) -> Vec<Moment> {
+    /// The timeline of a report, for a run whose iterations ended at `end`. `users_between` takes
+    /// two times in seconds.
+    pub(super) fn into_moments(
+        mut self,
+        end: Duration,
+        users_between: impl Fn(f64, f64) -> usize,
+    ) -> Vec<Moment> {
         // A server that stalls at the end must show as a fall to zero, so empty intervals count.
         self.interval_at(end);
         let calls: u64 = self.intervals.iter().map(Statistics::calls).sum();
@@ -89,6 +94,7 @@ impl Timeline {
                 calls_per_second: interval.calls() as f64 / length,
                 errors_per_second: interval.errors() as f64 / length,
                 latency: interval.success_latency(),
+                users: users_between(start, start + length),
             });
         }
         moments

@@ -13,8 +13,9 @@ use super::{
     workload::{Closure, ToolCall, Work, Workload},
 };
 use crate::{
-    actions::{Context, Path, PathStep, Section},
-    client::{Client, operation::variables::Variables},
+    actions::Sample,
+    client::{ClientBuilder, operation::variables::Variables},
+    scenario::{ScenarioUser, Seat},
     target::Target,
 };
 
@@ -22,8 +23,8 @@ use crate::{
 pub(super) struct VirtualUser {
     work: Arc<Work>,
     recorder: Arc<StepRecorder>,
-    /// Holds the options for connecting. A path's actions also keep their client here.
-    context: Context,
+    /// The state of a scenario, once its setup has begun.
+    scenario: Option<Box<ScenarioUser>>,
     /// Holds the client of a closure or a tool call, once that has connected.
     user: Option<User>,
     next_iteration: u64,
@@ -34,28 +35,29 @@ impl VirtualUser {
         Self {
             work: workload.work.clone(),
             recorder: Arc::new(StepRecorder::new(number, reporters, workload.masker())),
-            context: Context::from_builder(workload.builder()),
+            scenario: None,
             user: None,
             next_iteration: 0,
         }
     }
 
-    /// Connects, or runs the path's setup. Returns whether the user can iterate.
-    pub(super) async fn set_up(&mut self) -> bool {
+    /// Connects, and runs a scenario's setup. Returns whether the user can iterate.
+    pub(super) async fn set_up(&mut self, builder: ClientBuilder, seat: Seat) -> bool {
         match &*self.work {
-            Work::Path(path) => {
-                run_path(path, Phase::Setup, &mut self.context, &self.recorder, 0).await
+            Work::Scenario(scenario) => {
+                let user = self.scenario.insert(Box::new(scenario.user(builder, seat)));
+                user.set_up(&record_in(Phase::Setup, &self.recorder)).await
             }
             Work::Closure { target, .. } | Work::Tool { target, .. } => {
-                self.user = self.connect(target).await;
+                self.user = self.connect(&builder, target).await;
                 self.user.is_some()
             }
         }
     }
 
-    async fn connect(&self, target: &Target) -> Option<User> {
+    async fn connect(&self, builder: &ClientBuilder, target: &Target) -> Option<User> {
         let started = Instant::now();
-        let outcome = self.context.builder.connect(target.clone()).await;
+        let outcome = builder.connect(target.clone()).await;
         let size = outcome.as_ref().map(|_| 0);
         self.recorder
             .record_result(StepName::CONNECT, started, size);
@@ -71,17 +73,18 @@ impl VirtualUser {
         let iteration = self.next_iteration;
         self.next_iteration += 1;
         self.recorder.begin_iteration(lateness);
-        let succeeded = match (&*self.work, &mut self.user) {
-            (Work::Tool { call, .. }, Some(user)) => call_tool(call, user, iteration).await,
-            (Work::Closure { closure, .. }, Some(user)) => {
+        let succeeded = match (&*self.work, &mut self.user, &mut self.scenario) {
+            (Work::Tool { call, .. }, Some(user), _) => call_tool(call, user, iteration).await,
+            (Work::Closure { closure, .. }, Some(user), _) => {
                 user.iteration = iteration;
                 run_closure(closure, user).await
             }
-            (Work::Path(path), _) => {
-                let context = &mut self.context;
-                run_path(path, Phase::Iteration, context, &self.recorder, iteration).await
+            (_, _, Some(user)) => {
+                let record = record_in(Phase::Iteration, &self.recorder);
+                // Boxed, so that the users of the other workloads do not carry its large future.
+                Box::pin(user.iterate(iteration, &record)).await
             }
-            (_, None) => return Contact::Lost,
+            _ => return Contact::Lost,
         };
         if !succeeded && self.has_lost_connection() {
             return Contact::Lost;
@@ -90,34 +93,23 @@ impl VirtualUser {
     }
 
     fn has_lost_connection(&self) -> bool {
-        match &*self.work {
-            Work::Path(path) if path.connects_in_steps() => false,
-            _ => self.client().is_some_and(Client::is_closed),
-        }
+        self.user
+            .as_ref()
+            .is_some_and(|user| user.client.is_closed())
+            || self
+                .scenario
+                .as_ref()
+                .is_some_and(|user| user.has_lost_connection())
     }
 
-    fn client(&self) -> Option<&Client> {
-        match &self.user {
-            Some(user) => Some(&user.client),
-            None => self.context.get(Context::CLIENT),
+    /// Runs a scenario's teardown, and closes the clients that are still open.
+    pub(super) async fn tear_down(self) {
+        if let Some(mut user) = self.scenario {
+            let record = record_in(Phase::Teardown, &self.recorder);
+            user.tear_down(self.next_iteration, &record).await;
         }
-    }
-
-    /// Runs the path's teardown, and closes a client that is still open.
-    pub(super) async fn tear_down(mut self) {
-        if let Work::Path(path) = &*self.work {
-            let context = &mut self.context;
-            run_path(
-                path,
-                Phase::Teardown,
-                context,
-                &self.recorder,
-                self.next_iteration,
-            )
-            .await;
-        }
-        if let Some(client) = self.client() {
-            client.close().await;
+        if let Some(user) = self.user {
+            user.client.close().await;
         }
     }
 }
@@ -162,30 +154,7 @@ async fn run_closure(closure: &Closure, user: &User) -> bool {
     outcome.is_ok()
 }
 
-/// Runs and records the steps that a path has for `phase`. Returns whether all succeeded.
-async fn run_path(
-    path: &Path,
-    phase: Phase,
-    context: &mut Context,
-    recorder: &StepRecorder,
-    iteration: u64,
-) -> bool {
-    let section = match phase {
-        Phase::Setup => Section::Setup,
-        Phase::Iteration => Section::Steps,
-        Phase::Teardown => Section::Teardown,
-    };
-    let variables = Variables {
-        user: recorder.user_number,
-        iteration,
-    };
-    let record = |step: &PathStep, sample| {
-        let name = StepName {
-            phase,
-            label: &step.label,
-            tool: step.tool.as_deref(),
-        };
-        recorder.record_sample(name, &sample);
-    };
-    path.run_section(section, context, &variables, record).await
+/// Records the calls of a scenario as steps of `phase`.
+fn record_in(phase: Phase, recorder: &StepRecorder) -> impl Fn(&str, Option<&str>, &Sample) {
+    move |label, tool, sample| recorder.record_sample(StepName { phase, label, tool }, sample)
 }

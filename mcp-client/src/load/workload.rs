@@ -13,6 +13,7 @@ use crate::{
         operation::{template::OperationTemplate, variables::Variables},
     },
     error::Error,
+    scenario::Scenario,
     target::Target,
 };
 
@@ -25,8 +26,8 @@ const MAX_NAME_BYTES: usize = 100;
 /// A host's closure, which runs one iteration.
 pub(super) type Closure = dyn Fn(User) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync;
 
-/// What each virtual user does: a [`Path`] of actions, a closure or one tool call. A path converts
-/// into one.
+/// What each virtual user does: a [`Scenario`], a closure or one tool call. A scenario and a
+/// [`Path`] convert into one.
 #[derive(Clone)]
 #[must_use]
 pub struct Workload {
@@ -34,9 +35,9 @@ pub struct Workload {
     builder: ClientBuilder,
 }
 
-/// The three kinds of workload. A path has no target, because its own actions connect.
+/// The three kinds of workload.
 pub(super) enum Work {
-    Path(Path),
+    Scenario(Box<Scenario>),
     Closure {
         target: Target,
         closure: Box<Closure>,
@@ -94,7 +95,7 @@ impl Workload {
     /// written. A report has these too.
     pub fn warnings(&self) -> Vec<String> {
         let written: Vec<&str> = match &*self.work {
-            Work::Path(path) => path.written_values().collect(),
+            Work::Scenario(scenario) => scenario.values_of_path(),
             Work::Tool { call, .. } => call.template.written_arguments().collect(),
             Work::Closure { .. } => Vec::new(),
         };
@@ -112,6 +113,28 @@ impl Workload {
             )
         };
         unknown.into_iter().map(warning).collect()
+    }
+
+    /// Checks, without connecting, that it can run. If it cannot, every user's setup fails.
+    ///
+    /// # Errors
+    ///
+    /// If a scenario lacks a server, or has no test with a weight above 0.
+    pub fn check(&self) -> Result<(), Error> {
+        match &*self.work {
+            Work::Scenario(scenario) => scenario.check_for_load(),
+            Work::Closure { .. } | Work::Tool { .. } => Ok(()),
+        }
+    }
+
+    /// The servers, masked. A path that connects by itself shows none.
+    pub(super) fn describe_targets(&self) -> Option<String> {
+        let targets = match &*self.work {
+            Work::Scenario(scenario) => scenario.targets(),
+            Work::Closure { target, .. } | Work::Tool { target, .. } => vec![target.clone()],
+        };
+        let shown = Vec::from_iter(targets.iter().map(Target::to_string)).join(", ");
+        (!shown.is_empty()).then(|| self.masker().mask(&shown))
     }
 
     fn new(work: Work) -> Self {
@@ -134,13 +157,24 @@ impl Workload {
 
     /// The masker for the error messages in a report.
     pub(super) fn masker(&self) -> Masker {
-        self.builder.options.masker.clone()
+        let masker = self.builder.options.masker.clone();
+        match &*self.work {
+            Work::Scenario(scenario) => masker.and(scenario.masker()),
+            Work::Closure { .. } | Work::Tool { .. } => masker,
+        }
     }
 }
 
 impl From<Path> for Workload {
     fn from(path: Path) -> Self {
-        Self::new(Work::Path(path))
+        Scenario::from(path).into()
+    }
+}
+
+impl From<Scenario> for Workload {
+    fn from(scenario: Scenario) -> Self {
+        let builder = scenario.builder.clone();
+        Self::new(Work::Scenario(Box::new(scenario))).with_client(builder)
     }
 }
 

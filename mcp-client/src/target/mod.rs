@@ -13,5 +13,7 @@ mod urls;
 pub use command::Command;
 pub(crate) use server::Place;
 pub use server::Target;
+#[cfg(feature = "scenario")]
+pub(crate) use server_entry::scenario_target;
 pub use server_list::ServerList;
 pub(crate) use urls::{parse_url, show_url};

@@ -24,6 +24,8 @@ pub(super) struct Placeholders {
     pub(super) declared: HashMap<String, String>,
     /// The variables that the server's entry sets.
     pub(super) own_environment: HashMap<String, String>,
+    /// What each `{{name}}` stands for, in the entry of a scenario.
+    pub(super) scenario_variables: HashMap<String, String>,
 }
 
 /// A placeholder at the start of a text.
@@ -37,11 +39,21 @@ struct Found<'a> {
 impl Placeholders {
     /// The text of `node` with its placeholders filled in.
     pub(super) fn fill(&self, node: &Node) -> Result<String, FileError> {
+        self.fill_text(node.text()?, node)
+    }
+
+    /// Like [`fill`](Self::fill), for a part of the text of `node`.
+    pub(super) fn fill_text(&self, text: &str, node: &Node) -> Result<String, FileError> {
         let mut filled = String::new();
-        let mut rest = node.text()?;
+        let mut rest = text;
         while let Some(start) = rest.find(['$', '{']) {
             filled.push_str(&rest[..start]);
             rest = &rest[start..];
+            if let Some((value, after)) = self.scenario_variable_at_start(rest) {
+                filled.push_str(value);
+                rest = after;
+                continue;
+            }
             let mut length = 1;
             match self.find_at_start(rest) {
                 Some(found) => {
@@ -66,6 +78,14 @@ impl Placeholders {
     pub(super) fn variable(&self, name: &str) -> Option<String> {
         let given = self.given.get(name).cloned();
         given.or_else(|| std::env::var(name).ok())
+    }
+
+    /// The value of the `{{name}}` that `text` begins with, and the text after it.
+    fn scenario_variable_at_start<'a>(&self, text: &'a str) -> Option<(&str, &'a str)> {
+        let inside = text.strip_prefix("{{")?;
+        let (name, after) = inside.split_at(inside.find(['{', '}'])?);
+        let value = self.scenario_variables.get(name.trim())?;
+        Some((value, after.strip_prefix("}}")?))
     }
 
     fn find_at_start<'a>(&self, text: &'a str) -> Option<Found<'a>> {

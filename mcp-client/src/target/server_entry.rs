@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use mcp_testkit_core::{
-    TransportKind,
-    json::{FileError, Node, read_text},
+    RawJson, TransportKind,
+    json::{FileError, Node, read_text, template},
 };
 
 use super::{
@@ -181,6 +181,9 @@ impl<'a> ServerEntry<'a> {
         if path.exists() || text.contains('\\') {
             return Ok(vec![text]);
         }
+        if !placeholders.scenario_variables.is_empty() {
+            return split_and_fill(written, placeholders);
+        }
         // Several editors accept a whole command line where only the program belongs.
         shell_words::split(&text).map_err(|error| written.error(error))
     }
@@ -214,4 +217,32 @@ impl<'a> ServerEntry<'a> {
         }
         Ok(members)
     }
+}
+
+/// The words of a scenario's command line. It is split first, so that a value stays in its word.
+fn split_and_fill(written: &Node, placeholders: &Placeholders) -> Result<Vec<String>, FileError> {
+    let without_spaces = |name: &str| RawJson::encode(&format!("{{{{{name}}}}}")).ok();
+    let line = template::fill_text(written.text()?, without_spaces);
+    let words = shell_words::split(&line).map_err(|error| written.error(error))?;
+    let fill = |word: &String| placeholders.fill_text(word, written);
+    words.iter().map(fill).collect()
+}
+
+/// The server that a scenario in `folder` describes with `entry`.
+#[cfg(feature = "scenario")]
+pub(crate) fn scenario_target(
+    entry: &Node,
+    folder: &Path,
+    scenario_variables: std::collections::HashMap<String, String>,
+) -> Result<Target, FileError> {
+    let placeholders = Placeholders {
+        keeper: super::keeper::Keeper::Unknown,
+        workspace: super::keeper::Workspace::project(folder),
+        file_folder: folder.to_owned(),
+        given: Default::default(),
+        declared: Default::default(),
+        own_environment: Default::default(),
+        scenario_variables,
+    };
+    ServerEntry::new(entry, &placeholders).to_target()
 }

@@ -91,6 +91,7 @@ impl ServerList {
             given: HashMap::new(),
             declared: input_defaults(&root),
             own_environment: HashMap::new(),
+            scenario_variables: HashMap::new(),
         };
         add_workspace_folders(&root, &mut placeholders);
 

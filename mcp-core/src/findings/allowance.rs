@@ -1,5 +1,7 @@
 //! Findings that the user has accepted.
 
+use std::fmt;
+
 use super::finding::Finding;
 
 /// A rule that may be broken, by anything or by one subject. It is written `RULE` or `RULE:NAME`.
@@ -32,6 +34,15 @@ impl Allowance {
         let subject = finding.subject().name();
         normalize(finding.rule()) == self.rule
             && self.name.as_ref().is_none_or(|name| name == subject)
+    }
+}
+
+impl fmt::Display for Allowance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "{}:{name}", self.rule),
+            None => f.write_str(&self.rule),
+        }
     }
 }
 

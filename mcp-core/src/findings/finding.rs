@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use super::reproduction::Reproduction;
 use crate::{mask::Masker, text};
 
 /// How many characters of a name, of a message and of each line of details are kept.
@@ -96,11 +97,18 @@ pub struct Finding {
     subject: Subject,
     message: String,
     arguments: Option<Value>,
-    reproduce: Option<String>,
+    #[serde(serialize_with = "serialize_command")]
+    reproduce: Reproduction,
     details: Vec<String>,
     after: Vec<Value>,
     #[serde(skip)]
     cause: String,
+    #[serde(skip)]
+    expectation: Option<Value>,
+}
+
+fn serialize_command<S: Serializer>(it: &Reproduction, serializer: S) -> Result<S::Ok, S::Error> {
+    it.command.serialize(serializer)
 }
 
 fn safe(text: impl fmt::Display) -> String {
@@ -116,7 +124,8 @@ impl Finding {
             subject: Subject::Server,
             message: safe(message),
             arguments: None,
-            reproduce: None,
+            reproduce: Reproduction::default(),
+            expectation: None,
             details: Vec::new(),
             after: Vec::new(),
             cause: String::new(),
@@ -169,11 +178,33 @@ impl Finding {
         self
     }
 
-    /// Says which shell command shows it.
+    /// Says how it is shown again.
     #[doc(hidden)]
-    pub fn with_reproduce(mut self, command: Option<String>) -> Self {
-        self.reproduce = command.map(|command| text::printable(&command).into_owned());
+    pub fn with_reproduce(mut self, mut reproduction: Reproduction) -> Self {
+        reproduction.command = reproduction
+            .command
+            .map(|it| text::printable(&it).into_owned());
+        self.reproduce = reproduction;
         self
+    }
+
+    /// Says what a scenario's step expects of the request once this is mended.
+    #[doc(hidden)]
+    pub fn with_expectation(mut self, expectation: Option<Value>) -> Self {
+        self.expectation = expectation;
+        self
+    }
+
+    /// See [`with_reproduce`](Self::with_reproduce).
+    #[doc(hidden)]
+    pub fn reproduction(&self) -> &Reproduction {
+        &self.reproduce
+    }
+
+    /// See [`with_expectation`](Self::with_expectation).
+    #[doc(hidden)]
+    pub fn expectation(&self) -> Option<&Value> {
+        self.expectation.as_ref()
     }
 
     /// Masks the secrets that only `masker` knows. Generated arguments are no secrets, whatever
@@ -182,10 +213,18 @@ impl Finding {
     pub fn masked(mut self, masker: &Masker) -> Self {
         let known = masker.without_built_in_rules();
         let texts = [&mut self.message, &mut self.cause].into_iter();
-        for text in texts.chain(&mut self.details).chain(&mut self.reproduce) {
+        for text in texts
+            .chain(&mut self.details)
+            .chain(&mut self.reproduce.command)
+        {
             *text = known.mask(text);
         }
-        for json in self.arguments.iter_mut().chain(&mut self.after) {
+        for json in self
+            .arguments
+            .iter_mut()
+            .chain(&mut self.after)
+            .chain(&mut self.reproduce.request)
+        {
             let masked = known.mask_json(&json.take().into());
             *json = masked.decode().unwrap_or_default();
         }
@@ -244,7 +283,7 @@ impl Finding {
 
     /// A command for a POSIX shell that shows it again.
     pub fn reproduce(&self) -> Option<&str> {
-        self.reproduce.as_deref()
+        self.reproduce.command.as_deref()
     }
 }
 
@@ -272,7 +311,7 @@ impl fmt::Display for Finding {
         for line in &self.details {
             write!(f, "\n  {line}")?;
         }
-        if let Some(command) = &self.reproduce {
+        if let Some(command) = self.reproduce() {
             write!(f, "\n  reproduce: {command}")?;
         }
         Ok(())

@@ -4,7 +4,10 @@ mod allowance;
 mod finding;
 #[doc(hidden)]
 pub mod junit;
+mod reproduction;
 
 #[doc(hidden)]
 pub use allowance::Allowance;
 pub use finding::{Finding, Severity, Subject};
+#[doc(hidden)]
+pub use reproduction::Reproduction;

@@ -115,7 +115,7 @@ impl<'a> SchemaDocument<'a> {
     }
 
     /// What the reference under `keyword` in `schema` names, if that is a place in this document.
-    pub(super) fn resolve(&self, schema: &Value, keyword: &str) -> Option<&'a Value> {
+    pub fn resolve(&self, schema: &Value, keyword: &str) -> Option<&'a Value> {
         // Among several resources, what a dynamic reference names depends on the way to it.
         let root_ids = usize::from(self.root.get("$id").is_some());
         if keyword != "$ref" && self.uris.len() > 1 + root_ids {

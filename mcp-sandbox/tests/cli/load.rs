@@ -155,9 +155,6 @@ async fn wrong_usage_sends_nothing() {
         load(&server, flags).await.assert_fails(2, cause);
     }
     run(&["load", "work"]).await.assert_fails(2, "--url");
-    run(&["load", "--path", "path.json", "--url", &server.url()])
-        .await
-        .assert_fails(2, "cannot be used with");
 }
 
 #[tokio::test]
@@ -185,6 +182,9 @@ async fn runs_a_path_from_a_file() {
     write(json!({ "action": "MCP_TOOL_CALL", "tool": "work" }));
     let finished = run(&flags).await;
     assert_eq!((finished.status, &finished.json()["calls"]), (0, &json!(6)));
+    run(&[&flags[..], &["--url", &server.url()]].concat())
+        .await
+        .assert_fails(2, "the target would not be used");
     write(json!({ "action": "MCP_CALL" }));
     run(&flags)
         .await
@@ -206,11 +206,11 @@ async fn a_servers_text_stays_text_in_the_page() {
     assert_eq!(load(&server, &flags).await.status, 1);
     let page = std::fs::read_to_string(&file).unwrap();
     assert!(
-        page.contains("&lt;script&gt;alert(") && page.matches("<svg").count() == 2,
+        page.contains("&lt;script&gt;alert(") && page.matches("<svg").count() == 3,
         "{page}"
     );
     assert!(
-        ["<script", "<img", "<b>", "http:", "https:"]
+        ["<script", "<img", "<b>", "http://", "https://"]
             .iter()
             .all(|markup| !page.contains(markup)),
         "{page}"

@@ -4,10 +4,13 @@
 mod bridge;
 mod call;
 mod check;
+mod explore;
 mod load;
 mod oauth;
 mod proxies;
 mod record;
 mod rules;
+mod save;
+mod scenarios;
 mod serve;
 mod support;

@@ -4,4 +4,5 @@
 mod amplification;
 mod client;
 mod listener;
+mod rows;
 mod usage;

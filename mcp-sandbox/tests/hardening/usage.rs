@@ -42,6 +42,11 @@ pub(crate) fn run_in_own_process(scenario: impl Future<Output = ()>) {
     );
 }
 
+/// The bytes that the process has allocated so far, freed or not, and those that it holds.
+pub(crate) fn allocated_and_held() -> (usize, usize) {
+    (HEAP.total_allocated(), HEAP.allocated())
+}
+
 /// What the process holds at one moment.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Usage {

@@ -19,6 +19,7 @@ mod peers;
 mod platform;
 mod recording;
 mod samples;
+mod scenarios;
 mod schemas;
 mod sdk_clients;
 mod sdk_servers;

@@ -91,6 +91,17 @@ impl Operation {
         }
     }
 
+    /// A request with these `params`, whatever its method.
+    #[cfg(feature = "scenario")]
+    pub(crate) fn request(method: &str, params: RawJson) -> Self {
+        Self {
+            request: Request::Other {
+                method: method.into(),
+            },
+            input: Input::Json(params),
+        }
+    }
+
     /// Runs the operation, and gives the result as JSON. A list has all its pages.
     pub async fn run(&self, client: &Client) -> Result<RawJson, Error> {
         Ok(self.execute(client).await?.json)

@@ -13,7 +13,7 @@ pub(crate) struct Variables {
 
 impl Variables {
     /// The value of the placeholder `name`, if there is such a variable.
-    fn get(&self, name: &str) -> Option<RawJson> {
+    pub(crate) fn get(&self, name: &str) -> Option<RawJson> {
         match name {
             "user" => RawJson::encode(&self.user).ok(),
             "iteration" => RawJson::encode(&self.iteration).ok(),

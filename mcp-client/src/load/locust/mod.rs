@@ -28,7 +28,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// A worker for this workload or path.
+    /// A worker for this workload, scenario or path.
     pub fn new(workload: impl Into<Workload>) -> Self {
         Self {
             workload: workload.into(),

@@ -114,7 +114,9 @@ impl Session {
         }
         self.classes = classes;
         let mut users = self.users.take().unwrap_or_else(|| self.new_pool());
-        users.resize(total.min(MAX_USERS_PER_WORKER));
+        let total = total.min(MAX_USERS_PER_WORKER);
+        users.plan_for(total);
+        users.resize(total);
         self.users = Some(users);
         self.master
             .send("spawning_complete", self.user_counts())

@@ -1,6 +1,6 @@
 //! `mcp-testkit check`: finds a server's bugs with no test written.
 
-use std::{fs, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
@@ -8,13 +8,14 @@ use mcp_testkit_client::{
     RawJson, Rule,
     check::{Check, Host, Report, rule_names},
 };
-use mcp_testkit_core::{findings::Allowance, text::parse_duration};
+use mcp_testkit_core::{findings::Allowance, json::Node, text::parse_duration};
 use serde_json::Value;
 
 use crate::{
     failure::Failure,
     interrupt::interruption,
-    output::{check_writable, print_json, print_text, refuse_overwrite, write_failure},
+    notes::print_note,
+    output::{check_outputs, print_json, print_text, write_output},
     rules::nearest_rule,
     target::TargetFlags,
 };
@@ -59,6 +60,9 @@ pub(crate) struct CheckServer {
     /// Also write the report as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Write the errors as a scenario for `test`, which fails until they are mended
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
     #[command(flatten)]
     target: TargetFlags,
 }
@@ -75,19 +79,17 @@ enum Calls {
 
 impl CheckServer {
     pub(crate) async fn run(self) -> Result<(), Failure> {
-        if let Some(junit) = &self.junit {
-            refuse_overwrite("--junit", junit, &self.target.config)?;
-            check_writable(junit)?;
-        }
+        let outputs = [("--junit", &self.junit), ("--save", &self.save)];
+        check_outputs(&outputs, &self.target.config)?;
+        self.refuse_to_replace_a_suite()?;
         let report = run_with_progress(self.check()?, &self.target).await?;
         if self.json {
             print_json(RawJson::encode(&report).map_err(Failure::incomplete)?)?;
         } else {
             print_text(&report)?;
         }
-        if let Some(junit) = &self.junit {
-            fs::write(junit, report.to_junit()).map_err(|error| write_failure(junit, &error))?;
-        }
+        write_output(&self.junit, || report.to_junit())?;
+        self.save(&report)?;
         match report.errors().count() {
             0 if report.was_interrupted() => {
                 Err(Failure::incomplete("the check did not come to its end"))
@@ -97,6 +99,40 @@ impl CheckServer {
                 "the check found {count} error(s)"
             ))),
         }
+    }
+
+    /// `--save` replaces only what it has written before.
+    fn refuse_to_replace_a_suite(&self) -> Result<(), Failure> {
+        let has_content =
+            |path: &&PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+        let Some(path) = self.save.as_ref().filter(has_content) else {
+            return Ok(());
+        };
+        if Node::read(path).is_ok_and(|file| Report::has_written(&file)) {
+            return Ok(());
+        }
+        Err(Failure::usage(format_args!(
+            "--save would overwrite {}, which `check` has not written; name another file",
+            path.display()
+        )))
+    }
+
+    fn save(&self, report: &Report) -> Result<(), Failure> {
+        let Some(path) = &self.save else {
+            return Ok(());
+        };
+        let shown = path.display();
+        let Some(scenario) = report.to_scenario(path) else {
+            print_note(format_args!(
+                "note: there is no error to save, so {shown} was not written"
+            ));
+            return Ok(());
+        };
+        write_output(&self.save, || scenario)?;
+        print_note(format_args!(
+            "note: `mcp-testkit test {shown}` fails until the errors are mended"
+        ));
+        Ok(())
     }
 
     fn check(&self) -> Result<Check, Failure> {

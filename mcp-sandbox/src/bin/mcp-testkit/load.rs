@@ -1,13 +1,16 @@
 //! `mcp-testkit load`: runs a load test, and judges its report.
 
-use std::{fs, path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use clap::Args;
 use indicatif::ProgressBar;
 use mcp_testkit_client::{
     Party, RawJson,
-    actions::Path,
     load::{Load, Report, Threshold, Workload, locust::Worker},
+    scenario::Scenario,
 };
 use mcp_testkit_core::text::parse_duration;
 
@@ -16,12 +19,13 @@ use crate::{
     findings::Findings,
     interrupt::interruption,
     notes::print_note,
-    output::{check_writable, print_json, print_text, refuse_overwrite, write_failure},
+    output::{check_outputs, print_json, print_text, write_output},
     target::TargetFlags,
+    variables::VariableFlags,
 };
 
 /// The Locust master decides these, so their flags make no sense for a worker.
-const NOT_WITH_LOCUST: [&str; 8] = [
+const NOT_WITH_LOCUST: [&str; 9] = [
     "users",
     "duration",
     "iterations",
@@ -30,21 +34,30 @@ const NOT_WITH_LOCUST: [&str; 8] = [
     "threshold",
     "json",
     "html",
+    "junit",
 ];
 const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Args)]
-#[command(mut_group("server_place", |group| group.arg("path")))]
+#[command(
+    mut_group("server_place", |group| group.required(false)),
+    mut_arg("var", |flag| flag.conflicts_with("tool")),
+)]
 pub(crate) struct LoadTest {
     /// The tool to call
-    #[arg(required_unless_present = "path")]
+    #[arg(required_unless_present = "path", requires = "server_place")]
     tool: Option<String>,
     /// Its arguments, in which {{user}} and {{iteration}} stand for those numbers
     #[arg(value_name = "name=value")]
     arguments: Vec<String>,
-    /// A file with a path of actions, in place of a tool and a target
+    /// A scenario or a path, in place of a tool. A target replaces its server
     #[arg(long, value_name = "FILE", conflicts_with = "tool")]
     path: Option<PathBuf>,
+    #[command(flatten)]
+    variables: VariableFlags,
+    /// The seed with which a scenario's tests and think times are drawn
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    seed: u64,
     /// How many virtual users, each with its own client
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     users: u32,
@@ -72,6 +85,9 @@ pub(crate) struct LoadTest {
     /// Also write the report as one HTML page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Also write each threshold's verdict as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
     /// Work for this Locust master, which then sets the users and has the report
     #[arg(long, value_name = "HOST:PORT", conflicts_with_all = NOT_WITH_LOCUST)]
     locust: Option<String>,
@@ -90,11 +106,22 @@ impl LoadTest {
     }
 
     async fn run_and_print(&self, findings: &Findings) -> Result<(), Failure> {
-        if let Some(html) = &self.html {
-            refuse_overwrite("--html", html, self.path.iter().chain(&self.target.config))?;
-            check_writable(html)?;
-        }
-        let workload = self.workload()?.with_client(self.target.builder(findings)?);
+        let scenario = self
+            .path
+            .as_ref()
+            .map(|file| self.scenario(file))
+            .transpose()?;
+        let inputs = scenario
+            .iter()
+            .flat_map(Scenario::files)
+            .chain(&self.target.config);
+        check_outputs(&[("--html", &self.html), ("--junit", &self.junit)], inputs)?;
+        let workload = match scenario {
+            Some(scenario) => scenario.into(),
+            None => self.tool_workload()?,
+        };
+        workload.check()?;
+        let workload = workload.with_client(self.target.builder(findings)?);
         for warning in workload.warnings() {
             print_note(format_args!("warning: {warning}"));
         }
@@ -115,18 +142,20 @@ impl LoadTest {
         } else {
             print_text(&report)?;
         }
-        if let Some(html) = &self.html {
-            fs::write(html, report.to_html()).map_err(|error| write_failure(html, &error))?;
-        }
+        write_output(&self.html, || report.to_html())?;
+        write_output(&self.junit, || report.to_junit())?;
         judge(&report)
     }
 
-    fn workload(&self) -> Result<Workload, Failure> {
-        if let Some(file) = &self.path {
-            let path = Path::load(file)?;
-            path.check()?;
-            return Ok(path.into());
-        }
+    fn scenario(&self, file: &Path) -> Result<Scenario, Failure> {
+        let scenario = self.variables.builder()?.load(file)?.seed(self.seed);
+        Ok(match self.target.optional_target()? {
+            Some(target) => scenario.server(target),
+            None => scenario,
+        })
+    }
+
+    fn tool_workload(&self) -> Result<Workload, Failure> {
         let tool = self.tool.as_deref().unwrap_or_default();
         let arguments: Vec<_> = self.arguments.iter().map(String::as_str).collect();
         Ok(Workload::tool(self.target.target()?, tool, &arguments)?)

@@ -3,20 +3,27 @@
 mod bridge;
 mod call;
 mod check;
+mod describe;
 mod failure;
 mod findings;
+mod form;
 mod interrupt;
 mod journal;
 mod load;
 mod mask;
 mod notes;
+mod notifications;
 mod opening;
 mod output;
 mod record;
 mod rules;
 mod serve;
 mod sign_in;
+mod signature;
+mod suggestions;
 mod target;
+mod test;
+mod variables;
 mod verify;
 
 use std::process::ExitCode;
@@ -30,13 +37,17 @@ use interrupt::unless_interrupted;
 #[derive(Parser)]
 #[command(name = "mcp-testkit", version, after_help = failure::EXIT_STATUS)]
 enum Cli {
+    /// Shows a server's tools, resources and prompts
+    Describe(describe::Describe),
     /// Calls a server and prints the result as JSON
     Call(call::Call),
     /// Finds a server's bugs with no test written
     Check(check::CheckServer),
+    /// Runs scenarios: test suites in YAML or JSON
+    Test(test::Test),
     /// Serves fixtures and mocks, for testing a client
     Serve(serve::Serve),
-    /// Load-tests a tool, or a path of actions
+    /// Load-tests a tool, or a scenario
     Load(load::LoadTest),
     /// Stands in front of a server, and writes what passes into a mocks file
     Record(record::Record),
@@ -67,6 +78,8 @@ fn run(cli: Cli) -> ExitCode {
         match cli {
             Cli::Call(call) => unless_interrupted(call.run()).await,
             Cli::Check(check) => check.run().await,
+            Cli::Describe(describe) => unless_interrupted(describe.run()).await,
+            Cli::Test(test) => test.run().await,
             Cli::Serve(serve) => serve.run().await,
             Cli::Load(load) => load.run().await,
             Cli::Record(record) => record.run().await,

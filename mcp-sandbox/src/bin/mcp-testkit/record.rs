@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use mcp_testkit_listener::{Listener, Party};
+use mcp_testkit_listener::{BearerAuth, Listener, Party};
 use mcp_testkit_sandbox::{
-    mcp_servers,
+    Token, mcp_servers,
     recording::{Recording, RecordingBuilder},
 };
 
@@ -28,7 +28,10 @@ pub(crate) struct Record {
     /// The proxy's port; a free one if left out
     #[arg(long)]
     port: Option<u16>,
-    /// On Ctrl-C, drop the file's earlier calls
+    /// Serve standard input and output, for a client that starts its server
+    #[arg(long, conflicts_with = "port")]
+    stdio: bool,
+    /// On Ctrl-C or at the end of the input, drop the file's earlier calls
     #[arg(long)]
     again: bool,
     /// A JSON Pointer into the arguments that replay ignores, such as /items/*/sentAt; repeatable
@@ -70,19 +73,11 @@ impl Record {
             _ = &mut interrupted => Err(Failure::incomplete("interrupted")),
         };
         let recording = self.journal.save_on_failure(started, &opening)?;
-        print_json(mcp_servers("mcp-testkit", &recording.url(), None).into())?;
-        print_note(format_args!(
-            "Recording into {} at {}. Stop with Ctrl-C.",
-            self.file.display(),
-            recording.url()
-        ));
-        let signal = interrupted.await;
+        let signal = self.serve(&recording, interrupted).await?;
         let journal = recording.journal().clone();
         let has_lost_call = recording.has_lost_call();
-        let stopped = if self.again && signal == Signal::Termination {
-            print_note(
-                "note: only Ctrl-C ends --again well, so the earlier calls stay in the file",
-            );
+        let stopped = if self.again && signal == Some(Signal::Termination) {
+            print_note("note: --again was cut short, so the earlier calls stay in the file");
             recording.cut_short()
         } else {
             recording.finish()
@@ -98,6 +93,35 @@ impl Record {
         saved
     }
 
+    /// Serves the client until a signal comes or, on stdio, until the input ends.
+    async fn serve(
+        &self,
+        recording: &Recording,
+        interrupted: impl Future<Output = Signal>,
+    ) -> Result<Option<Signal>, Failure> {
+        let file = self.file.display();
+        if !self.stdio {
+            let url = recording.url();
+            print_json(mcp_servers("mcp-testkit", &url, None).into())?;
+            print_note(format_args!(
+                "Recording into {file} at {url}. Stop with Ctrl-C."
+            ));
+            return Ok(Some(interrupted.await));
+        }
+        print_note(format_args!("Recording into {file} until the input ends."));
+        tokio::select! {
+            served = recording.serve_stdio() => match served {
+                Ok(()) => Ok(None),
+                // The client has gone without closing our input first.
+                Err(error) => {
+                    print_note(format_args!("warning: stdio failed: {error}"));
+                    Ok(Some(Signal::Termination))
+                }
+            },
+            signal = interrupted => Ok(Some(signal)),
+        }
+    }
+
     fn builder(
         &self,
         server: &Findings,
@@ -106,10 +130,14 @@ impl Record {
     ) -> Result<RecordingBuilder, Failure> {
         let masker = self.mask.masker()?;
         let upstream = self.target.builder(server)?;
-        let listener = Listener::builder()
+        let mut listener = Listener::builder()
             .port(self.port.unwrap_or(0))
             .observer(client.clone())
             .verify_on_drop(false);
+        if self.stdio {
+            // A recording always has a port, through which nobody else is to reach the real server.
+            listener = listener.authenticator(BearerAuth::new(Token::generate().expose()));
+        }
         let mut builder = Recording::builder(&self.file)
             .client(upstream.masker(masker.clone()).observer(opening.clone()))
             .listener(self.target.allow.configure_listener(listener))

@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, path::PathBuf, str::FromStr, time::Duration};
 
-use clap::{ArgGroup, Args};
+use clap::{Arg, ArgGroup, Args};
 use mcp_testkit_client::{
     BoxError, Client, ClientBuilder, Command, Revision, ServerList, Target, TransportKind,
 };
@@ -66,6 +66,19 @@ pub(crate) struct HttpFlags {
 enum Choice<T> {
     Auto,
     Fixed(T),
+    /// Only `test` takes this, for its revisions.
+    All,
+}
+
+/// Lets `--protocol` be `all` too.
+pub(crate) fn with_all_revisions(flag: Arg) -> Arg {
+    let parse = |text: &str| match text.trim().eq_ignore_ascii_case("all") {
+        true => Ok(Choice::<Revision>::All),
+        false => text.parse(),
+    };
+    flag.value_parser(parse).help(
+        "auto, a revision such as 2025-11-25, or all to run in each one that the server speaks",
+    )
 }
 
 impl<T: FromStr<Err: Into<BoxError>>> FromStr for Choice<T> {
@@ -159,6 +172,21 @@ impl TargetFlags {
         }
         let masker = self.target()?.masker();
         Ok(words.iter().map(|word| masker.mask(word)).collect())
+    }
+
+    pub(crate) fn wants_all_revisions(&self) -> bool {
+        matches!(self.protocol, Choice::All)
+    }
+
+    /// The target, for a command whose file may name its own.
+    pub(crate) fn optional_target(&self) -> Result<Option<Target>, Failure> {
+        if self.url.is_some() || self.config.is_some() || !self.command.is_empty() {
+            return self.target().map(Some);
+        }
+        match self.server {
+            Some(_) => Err(Failure::usage("--server names a server of --config FILE")),
+            None => Ok(None),
+        }
     }
 
     pub(crate) fn target(&self) -> Result<Target, Failure> {

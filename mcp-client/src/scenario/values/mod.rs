@@ -1,0 +1,5 @@
+//! Variables, and filling them into what a scenario sends and expects.
+
+pub(super) mod cells;
+pub(super) mod scope;
+pub(super) mod template;
