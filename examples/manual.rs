@@ -21,6 +21,7 @@ pages! {
     inspector: "../docs/inspector.md",
     gateway: "../docs/gateway.md",
     sandbox: "../docs/sandbox.md",
+    scenarios: "../docs/scenarios.md",
     servers: "../docs/servers.md",
     recording: "../docs/recording.md",
     journal: "../docs/journal.md",

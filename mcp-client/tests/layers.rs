@@ -180,7 +180,10 @@ fn scenarios_import_only_downwards() {
         "for_load", "builder",
     ];
     assert_layers("scenario", &layers);
-    assert_layers("scenario::values", &["cells", "scope", "template"]);
+    assert_layers(
+        "scenario::values",
+        &["numbers", "cells", "scope", "template"],
+    );
     let expect = [
         "matcher",
         "miss",

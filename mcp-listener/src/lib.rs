@@ -38,6 +38,7 @@
 //! | `schema` | checking arguments and structured results against the tools' schemas |
 //! | `oauth` | `OAuthServer`, a mock authorization server |
 //! | `tls` | serving HTTPS |
+//! | `yaml` | mocks files in YAML |
 
 // `tests/layers.rs` lists these modules in their order, in which each uses only those before it.
 mod call;

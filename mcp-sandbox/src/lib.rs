@@ -15,7 +15,7 @@
 //! |---|---|
 //! | `tls-ring` (default) | HTTPS with the `ring` provider |
 //! | `sqlite` | `SqliteStore`, with SQLite bundled |
-//! | `load`, `oauth`, `schema` | the features of those names in the client and the listener |
+//! | `load`, `oauth`, `scenario`, `schema`, `yaml` | the features of those names in the client and the listener |
 //! | `cli` | the `mcp-testkit` command |
 
 pub mod drift;

@@ -4,8 +4,8 @@
 
 mod cli;
 mod conduct;
-mod inspector;
 mod file_schemas;
+mod inspector;
 mod layers;
 mod platform;
 mod recording;

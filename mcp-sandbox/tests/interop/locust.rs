@@ -151,6 +151,32 @@ async fn the_masters_totals_equal_the_listeners_count() {
 
 #[tokio::test]
 #[ignore = "needs the peers; .ci/run runs it"]
+async fn a_scenarios_missed_expectations_are_the_masters_failures() {
+    let server = patient_listener();
+    let mock = server.mount(Mock::tool("work").respond(Reply::text("a")));
+    let file = tempfile::NamedTempFile::with_suffix(".yaml").unwrap();
+    let steps = "{ tool: work, arguments: { x: '{{x}}' }, expect: { text: '{{x}}' } }";
+    let suite = format!("tests: {{ name: a, rows: [{{ x: a }}, {{ x: b }}], steps: {steps} }}");
+    std::fs::write(&file, suite).unwrap();
+
+    let mut master = Master::start(1, 100).await;
+    let worker = master.worker(&[
+        "--path",
+        file.path().to_str().unwrap(),
+        "--url",
+        &server.url(),
+    ]);
+    let totals: Value = serde_json::from_str(&master.line().await).unwrap();
+    assert_eq!(status_and_stderr(worker).await, (Some(0), String::new()));
+    let missed = server
+        .calls(mcp_testkit_listener::matchers::arg("x", "b"))
+        .len();
+    assert!(missed > 0);
+    assert_eq!(totals["total"], json!([mock.call_count(), missed]));
+}
+
+#[tokio::test]
+#[ignore = "needs the peers; .ci/run runs it"]
 async fn a_worker_whose_master_is_killed_stops_with_an_error() {
     let (server, mut master) = (patient_listener(), Master::start(1, NEVER).await);
     let mock = server.mount(Mock::tool("work"));

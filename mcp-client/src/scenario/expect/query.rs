@@ -10,7 +10,7 @@ use super::{
     response::{ROOT_KEYS, Response},
 };
 use crate::scenario::values::{
-    cells,
+    cells::{self, Misfit},
     scope::{Scope, text_of},
     template::array,
 };
@@ -94,10 +94,11 @@ impl Query {
     fn filled(&self, scope: &Scope) -> Result<String, String> {
         query_syntax::fill(&self.written, |name, is_quoted| {
             let value = scope.get(name)?;
-            if is_quoted || !value.is_untyped {
+            let Some(decimals) = value.untyped.filter(|_| !is_quoted) else {
                 return Ok(value.json);
-            }
-            Ok(cells::with_type(&text_of(&value.json), &[])?.unwrap_or(value.json))
+            };
+            let typed = cells::with_type(&text_of(&value.json), decimals, &[], Misfit::StaysText)?;
+            Ok(typed.unwrap_or(value.json))
         })
     }
 }

@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, sync::Arc};
 use csv::{ReaderBuilder, StringRecord};
 use mcp_testkit_core::json::FileError;
 
-use crate::scenario::{plan::Row, values::scope::Variable};
+use crate::scenario::{
+    plan::Row,
+    values::{numbers::DecimalMark, scope::Variable},
+};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How many lines of titles and notes may stand above the header.
@@ -17,6 +20,7 @@ struct Record {
     cells: Vec<String>,
     /// Whether it has a quote that is never closed, and so has swallowed the lines after it.
     has_open_quote: bool,
+    has_delimiter: bool,
 }
 
 /// Reads `text`; errors call it `file`. `used` has the names of the test's placeholders. They show
@@ -48,8 +52,20 @@ pub(super) fn parse(
         ));
     }
 
+    // The header stands again where tables were joined.
+    let records =
+        Vec::from_iter(records.filter(|it| it.cells != header.cells || columns.len() == 1));
+    let cells = records.iter().flat_map(|record| &record.cells);
+    let decimals = DecimalMark::of(cells.map(String::as_str), delimiter);
     let mut rows = Vec::new();
-    for record in records.filter(|record| record.cells != header.cells) {
+    for record in records {
+        if columns.len() > 1 && !record.has_delimiter {
+            let problem = format!(
+                "has no {:?}, as the other lines do; remove it if it is no row",
+                char::from(delimiter)
+            );
+            return Err(error(record.line, &problem));
+        }
         if record.has_open_quote {
             return Err(error(record.line, "a quote is opened and never closed"));
         }
@@ -75,7 +91,7 @@ pub(super) fn parse(
         rows.push(Row {
             line: record.line,
             cells: named
-                .map(|(name, cell)| (name.clone(), Variable::untyped(cell)))
+                .map(|(name, cell)| (name.clone(), Variable::cell(cell, decimals)))
                 .collect(),
         });
     }
@@ -131,6 +147,7 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
             line: before.line() as usize + read.len() - source.len(),
             has_open_quote: source.trim_end().contains('\n')
                 && source.matches('"').count() % 2 == 1,
+            has_delimiter: record.len() > 1,
             cells,
         })
     });

@@ -18,7 +18,7 @@ use crate::{
             response::Response,
         },
         plan::{Answers, Call, DEFAULT_SERVER, Step},
-        values::{scope::text_of, template::Template},
+        values::{cells::Misfit, scope::text_of, template::Template},
     },
     time_limit::within,
 };
@@ -150,7 +150,7 @@ impl Session {
         let arguments = match arguments {
             None => None,
             Some(written) => match self
-                .arguments(client, &method, name.as_deref(), written)
+                .arguments(step, &method, name.as_deref(), written)
                 .await
             {
                 Ok(filled) => Some(filled?),
@@ -186,25 +186,26 @@ impl Session {
     /// Fills in the arguments. The outer error is the server's, and the inner one the scenario's.
     async fn arguments(
         &self,
-        client: &Client,
+        step: &Step,
         method: &str,
         name: Option<&str>,
         written: &Template,
     ) -> Result<Result<RawJson, String>, Error> {
+        // A wrong value is more likely a slip in the data than a test, unless an error is expected.
+        let misfit = match step.expectations.error {
+            Some(_) => Misfit::StaysText,
+            None => Misfit::IsRefused,
+        };
         let with_schema = |tool: Option<&Tool>| {
             let schema = tool.and_then(Tool::input_schema).unwrap_or(&Value::Null);
-            written.fill_typed(&self.scope, &|place| allowed_types(schema, place))
+            written.fill_arguments(&self.scope, &|place| allowed_types(schema, place), misfit)
         };
         let filled = match name {
             Some(_) if method == method::GET_PROMPT && written.sole_name().is_none() => {
                 written.fill(&self.scope).map(|json| as_strings(&json))
             }
             Some(name) if method == method::CALL_TOOL && written.depends_on_types(&self.scope) => {
-                match Box::pin(client.look_at_tool(name.trim(), with_schema)).await {
-                    // A server that will not list its tools may still run them.
-                    Err(error) if error.is_from_server() => with_schema(None),
-                    outcome => outcome?,
-                }
+                Box::pin(self.look_at_tool(step.server, name.trim(), with_schema)).await?
             }
             _ => with_schema(None),
         };

@@ -1,9 +1,13 @@
 //! What one user has while it runs a scenario: its connections and its variables.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use futures_util::future::join_all;
-use mcp_testkit_core::{Deviation, Limits, Masker, RawJson, journal::Event, model::LogLevel};
+use mcp_testkit_core::{
+    Deviation, Limits, Masker, RawJson,
+    journal::Event,
+    model::{LogLevel, Tool},
+};
 use parking_lot::Mutex;
 
 use super::{answerer::Answerer, servers::Servers};
@@ -21,6 +25,7 @@ use crate::{
 
 /// How many deviations wait to be laid at a step. One of a further rule is always kept.
 const MAX_WAITING_DEVIATIONS: usize = 10;
+const MAX_UNLISTED_TOOLS: usize = 100;
 
 pub(super) struct Session {
     pub(super) servers: Servers,
@@ -33,6 +38,8 @@ pub(super) struct Session {
     client_names: Vec<String>,
     /// For each server, its log messages once they have been asked for.
     pub(super) logs: Vec<Option<Events<RawJson>>>,
+    /// The tools that a server did not list, so that no call asks for the list again.
+    pub(super) unlisted_tools: Mutex<HashSet<(usize, String)>>,
     pub(super) answerer: Option<Answerer>,
     /// The rules that were broken since they were last taken.
     deviations: Arc<Mutex<Vec<Deviation>>>,
@@ -64,6 +71,7 @@ impl Session {
             context: Context::from_builder(builder),
             client_names: client_names.collect(),
             logs: plan.servers.iter().map(|_| None).collect(),
+            unlisted_tools: Mutex::default(),
             answerer,
             deviations: Arc::default(),
             servers,
@@ -181,6 +189,33 @@ impl Session {
         if let Ok(target) = self.servers.target(server, &self.scope) {
             self.context.insert(Context::TARGET, target);
         }
+    }
+
+    /// Looks at the definition of the tool `name`, if `server` lists it.
+    pub(super) async fn look_at_tool<T>(
+        &self,
+        server: usize,
+        name: &str,
+        look: impl Fn(Option<&Tool>) -> T,
+    ) -> Result<T, Error> {
+        let key = (server, name.to_owned());
+        let is_unlisted = self.unlisted_tools.lock().contains(&key);
+        if let Some(client) = self.client(server).filter(|_| !is_unlisted) {
+            match client
+                .look_at_tool(name, |tool| tool.map(|it| look(Some(it))))
+                .await
+            {
+                Ok(Some(seen)) => return Ok(seen),
+                // A server that will not list its tools may still run them.
+                Err(error) if !error.is_from_server() => return Err(error),
+                _ => {}
+            }
+        }
+        let mut unlisted = self.unlisted_tools.lock();
+        if unlisted.len() < MAX_UNLISTED_TOOLS {
+            unlisted.insert(key);
+        }
+        Ok(look(None))
     }
 
     pub(super) async fn close(&self) {

@@ -3,47 +3,52 @@
 
 use mcp_testkit_core::RawJson;
 
+use super::numbers::{self, DecimalMark};
 use crate::client::argument_types::has_one_of;
 
-/// Whether `text` could stand for anything but a string. If not, no schema is needed to send it.
-pub(in crate::scenario) fn may_have_another_type(text: &str) -> bool {
-    let text = text.trim();
-    text.is_empty()
-        || boolean(text).is_some()
-        || !matches!(number(text), Ok(None))
-        || text.parse::<RawJson>().is_ok()
+/// What becomes of a text that has none of the allowed types.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::scenario) enum Misfit {
+    StaysText,
+    IsRefused,
 }
 
 /// `text` as one of the `allowed` types, or `None` if it is empty and is to be left out. With no
-/// types it is JSON where it reads as JSON. What fits no type stays text, since a test may well
-/// send a wrong value.
+/// types it is JSON where it reads as JSON. An error goes on from "the value", as in "is no list".
 pub(in crate::scenario) fn with_type(
     text: &str,
+    decimals: DecimalMark,
     allowed: &[&str],
-) -> Result<Option<RawJson>, &'static str> {
+    misfit: Misfit,
+) -> Result<Option<RawJson>, String> {
     let trimmed = text.trim();
+    let takes_text = allowed.is_empty() || allowed.contains(&"string");
+    if !takes_text
+        && (allowed.contains(&"number") || allowed.contains(&"integer"))
+        && let Some(number) = numbers::read(trimmed, decimals)?
+    {
+        return Ok(Some(number));
+    }
     let json = trimmed.parse::<RawJson>().ok();
     let json = json.filter(|json| json.string().is_none());
     if let Some(json) = json.filter(|json| allowed.is_empty() || has_one_of(json, allowed)) {
         return Ok(Some(json));
     }
-    if allowed.is_empty() || allowed.contains(&"string") {
+    if takes_text {
         return Ok(Some(string(text)));
     }
     if trimmed.is_empty() {
         return Ok(allowed.contains(&"null").then_some(RawJson::NULL));
     }
-    if allowed.contains(&"boolean")
-        && let Some(flag) = boolean(trimmed)
-    {
-        return Ok(Some(serde_json::Value::from(flag).into()));
+    match boolean(trimmed).filter(|_| allowed.contains(&"boolean")) {
+        Some(flag) => Ok(Some(serde_json::Value::from(flag).into())),
+        None if misfit == Misfit::StaysText => Ok(Some(string(text))),
+        None => Err(format!(
+            "is not of the type {}, which the schema asks for; \
+             only a step that expects an error sends it as text",
+            allowed.join(" or ")
+        )),
     }
-    if (allowed.contains(&"number") || allowed.contains(&"integer"))
-        && let Some(number) = number(trimmed)?
-    {
-        return Ok(Some(number));
-    }
-    Ok(Some(string(text)))
 }
 
 /// `text` as a JSON string.
@@ -57,51 +62,4 @@ fn boolean(text: &str) -> Option<bool> {
         return Some(true);
     }
     is_among(["false", "no", "0"]).then_some(false)
-}
-
-/// Reads a number as a spreadsheet writes it in any country, such as `1,234.50` or `1 234,5`.
-fn number(text: &str) -> Result<Option<RawJson>, &'static str> {
-    let (sign, unsigned) = match text.strip_prefix(['-', '−']) {
-        Some(unsigned) => ("-", unsigned),
-        None => ("", text.strip_prefix('+').unwrap_or(text)),
-    };
-    if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == ',') {
-        return Ok(None);
-    }
-    let exponent_start = unsigned.find(['e', 'E']).unwrap_or(unsigned.len());
-    let (digits, exponent) = unsigned.split_at(exponent_start);
-
-    // The last mark is the decimal one, unless it stands several times.
-    let mark = digits.rfind(['.', ',']);
-    let mark = mark.filter(|&at| !digits[..at].contains(&digits[at..=at]));
-    let (whole, fraction) = match mark {
-        Some(at) => (&digits[..at], &digits[at + 1..]),
-        None => (digits, ""),
-    };
-    let groups = Vec::from_iter(whole.split([',', '.', ' ', '\'', '’', '\u{a0}', '\u{202f}']));
-    let has_wrong_group = groups[1..].iter().any(|group| group.len() != 3);
-    let whole = groups.concat();
-    let are_digits = whole
-        .bytes()
-        .chain(fraction.bytes())
-        .all(|byte| byte.is_ascii_digit());
-    if has_wrong_group || !are_digits || whole.len() + fraction.len() == 0 {
-        return Ok(None);
-    }
-    let has_decimal_comma = mark.is_some_and(|at| digits[at..].starts_with(','));
-    let could_be_a_group = (1..=3).contains(&whole.len()) && !whole.starts_with('0');
-    if has_decimal_comma && could_be_a_group && fraction.len() == 3 && exponent.is_empty() {
-        return Err("its comma could mark thousands or decimals; \
-                    write the number without a comma, as in 1234 or 1.234");
-    }
-
-    let whole = match whole.trim_start_matches('0') {
-        "" => "0",
-        whole => whole,
-    };
-    let json = match fraction.trim_end_matches('0') {
-        "" => format!("{sign}{whole}{exponent}"),
-        fraction => format!("{sign}{whole}.{fraction}{exponent}"),
-    };
-    Ok(json.parse().ok())
 }

@@ -4,29 +4,33 @@ use std::{borrow::Cow, collections::HashMap, sync::Arc};
 
 use mcp_testkit_core::{Masker, RawJson, json::template};
 
-use super::cells;
+use super::{cells, numbers::DecimalMark};
 use crate::client::operation::variables::Variables;
 
 /// The value of a variable, a column or a capture.
 #[derive(Clone)]
 pub(in crate::scenario) struct Variable {
     pub(in crate::scenario) json: RawJson,
-    /// Whether it came as text, and takes its type from the place that it is put in.
-    pub(in crate::scenario) is_untyped: bool,
+    /// It is set if the value came as text, and so takes its type from the place that it is put in.
+    pub(in crate::scenario) untyped: Option<DecimalMark>,
 }
 
 impl Variable {
     pub(in crate::scenario) fn typed(json: RawJson) -> Self {
         Self {
             json,
-            is_untyped: false,
+            untyped: None,
         }
     }
 
     pub(in crate::scenario) fn untyped(text: &str) -> Self {
+        Self::cell(text, DecimalMark::default())
+    }
+
+    pub(in crate::scenario) fn cell(text: &str, decimals: DecimalMark) -> Self {
         Self {
             json: cells::string(text),
-            is_untyped: true,
+            untyped: Some(decimals),
         }
     }
 }

@@ -8,7 +8,7 @@ use mcp_testkit_core::{
 };
 
 use super::{
-    cells,
+    cells::{self, Misfit},
     scope::{Scope, Variable, text_of},
 };
 
@@ -94,10 +94,10 @@ impl Template {
         }
     }
 
-    /// Whether [`fill_typed`](Self::fill_typed) could give anything else than `fill` does.
+    /// Whether an untyped variable is among its placeholders.
     pub(in crate::scenario) fn depends_on_types(&self, scope: &Scope) -> bool {
         let mut values = self.names.iter().filter_map(|name| scope.get(name).ok());
-        values.any(|value| value.is_untyped && cells::may_have_another_type(&text_of(&value.json)))
+        values.any(|value| value.untyped.is_some())
     }
 
     /// Like [`fill`](Self::fill), but an untyped variable that is a whole string takes its type
@@ -107,10 +107,20 @@ impl Template {
         scope: &Scope,
         types_at: TypesAt<'_>,
     ) -> Result<RawJson, String> {
+        self.fill_arguments(scope, types_at, Misfit::StaysText)
+    }
+
+    /// Like [`fill_typed`](Self::fill_typed), with a choice for what has none of the types.
+    pub(in crate::scenario) fn fill_arguments(
+        &self,
+        scope: &Scope,
+        types_at: TypesAt<'_>,
+        misfit: Misfit,
+    ) -> Result<RawJson, String> {
         if !self.depends_on_types(scope) {
             return self.fill(scope);
         }
-        let filled = fill_part(&self.json, scope, types_at, &mut Vec::new())?;
+        let filled = fill_part(&self.json, scope, types_at, misfit, &mut Vec::new())?;
         Ok(filled.unwrap_or_else(|| cells::string("")))
     }
 }
@@ -120,11 +130,12 @@ fn fill_part(
     json: &RawJson,
     scope: &Scope,
     types_at: TypesAt<'_>,
+    misfit: Misfit,
     place: &mut Vec<String>,
 ) -> Result<Option<RawJson>, String> {
     let mut fill_child = |step: String, child: &RawJson| {
         place.push(step);
-        let filled = fill_part(child, scope, types_at, place);
+        let filled = fill_part(child, scope, types_at, misfit, place);
         place.pop();
         filled
     };
@@ -144,12 +155,12 @@ fn fill_part(
     }
     let scalar = Template::new(json.clone());
     let value = scalar.fill_variable(scope)?;
-    if !value.is_untyped {
+    let Some(decimals) = value.untyped else {
         return Ok(Some(value.json));
-    }
-    cells::with_type(&text_of(&value.json), &types_at(place)).map_err(|problem| {
+    };
+    cells::with_type(&text_of(&value.json), decimals, &types_at(place), misfit).map_err(|problem| {
         let name = scalar.sole_name().unwrap_or_default();
-        format!("{{{{{name}}}}} is {}, and {problem}", value.json)
+        format!("the value {} of {{{{{name}}}}} {problem}", value.json)
     })
 }
 
