@@ -214,8 +214,12 @@ fn scenarios_import_only_downwards() {
         "servers",
         "session",
         "attempt",
+        "calls",
+        "judging",
         "explain",
         "steps",
+        "outcome",
+        "round",
         "suite",
         "under_load",
     ];

@@ -6,11 +6,7 @@ use super::{
     location::Location,
     plan::Plan,
     report::{Report, Status, TestResult},
-    run::{
-        explain,
-        servers::Servers,
-        suite::{self, SuiteOptions},
-    },
+    run::{explain, round::SuiteOptions, servers::Servers, suite},
 };
 use crate::{actions::Path, client::ClientBuilder, error::Error, target::Target};
 

@@ -1,32 +1,15 @@
-//! Making the call of a step once, and judging what comes of it.
+//! What came of making a step's call once.
 
-use std::time::Duration;
+use mcp_testkit_core::RawJson;
 
-use mcp_testkit_core::{RawJson, json::ObjectWriter, method, model::Tool};
-use serde_json::Value;
-use tokio::time::{Instant, timeout_at};
-
-use super::session::Session;
 use crate::{
     actions::Sample,
-    client::{Client, Events, argument_types::allowed_types, operation::Operation},
     error::Error,
-    scenario::{
-        expect::{
-            events::{EventKind, Seen},
-            miss::Miss,
-            response::Response,
-        },
-        plan::{Answers, Call, DEFAULT_SERVER, Step},
-        values::{cells::Misfit, scope::text_of, template::Template},
-    },
-    time_limit::within,
+    scenario::expect::{events::Seen, miss::Miss, response::Response},
 };
 
 /// The status of a sample whose step did not get what it expects.
 pub(super) const FAILED_CHECK: &str = "FAILED-CHECK";
-/// How long an expected log message may come after the response, as it can on another stream.
-const LATE_LOG_WAIT: Duration = Duration::from_millis(500);
 
 /// What came of one call.
 pub(super) struct Attempt {
@@ -40,12 +23,12 @@ pub(super) struct Attempt {
     pub(super) has_call_failed: bool,
     pub(super) has_timed_out: bool,
     /// It is `None` if no answer came, or if nothing looks at it.
-    response: Option<Response>,
-    progress: Seen,
+    pub(super) response: Option<Response>,
+    pub(super) progress: Seen,
 }
 
 impl Attempt {
-    fn new(sample: Sample, response: Option<Response>) -> Self {
+    pub(super) fn new(sample: Sample, response: Option<Response>) -> Self {
         Self {
             sample,
             misses: Vec::new(),
@@ -58,7 +41,7 @@ impl Attempt {
         }
     }
 
-    fn of_error(error: Error) -> Self {
+    pub(super) fn of_error(error: Error) -> Self {
         Self {
             has_timed_out: matches!(error, Error::Timeout(_)),
             ..Self::new(error.clone().into(), Response::of_error(&error))
@@ -66,288 +49,10 @@ impl Attempt {
     }
 
     /// The scenario is at fault, so nothing was sent.
-    fn not_made(problem: String) -> Self {
+    pub(super) fn not_made(problem: String) -> Self {
         Self::new(
             Sample::failure(FAILED_CHECK, format!("the step cannot run: {problem}")),
             None,
         )
     }
-}
-
-impl Session {
-    /// Makes the call of `step` and judges it. If it holds, its captures are added.
-    pub(super) async fn attempt(&mut self, step: &Step) -> Attempt {
-        let mut logs_missed_before = 0;
-        if step.expectations.watches(EventKind::Logs) {
-            Box::pin(self.ask_for_logs(step.server)).await;
-            logs_missed_before = self.logs[step.server]
-                .as_mut()
-                .map_or(0, |it| drain(it).missed);
-        }
-        if let Some(answerer) = &self.answerer {
-            answerer.switch_to(step.answers.clone(), &self.scope);
-        }
-        let mut attempt = match &step.call {
-            Call::Request {
-                method,
-                name,
-                arguments,
-            } => {
-                let sent = self
-                    .request(step, method, name.as_ref(), arguments.as_ref())
-                    .await;
-                sent.unwrap_or_else(Attempt::not_made)
-            }
-            _ => self.action(step).await,
-        };
-        let asked = self
-            .answerer
-            .as_ref()
-            .map(|it| it.switch_to(Answers::new(), &self.scope));
-        let asked = asked.unwrap_or_default();
-        if let Some(problem) = asked.problem {
-            attempt.misses.push(Miss::problem(problem));
-            return attempt;
-        }
-        let is_error_expected = attempt.response.is_some() && step.expectations.error.is_some();
-        if !attempt.sample.is_success() && !is_error_expected {
-            attempt.has_call_failed = true;
-            attempt.misses.push(unexpected_failure(&attempt));
-            return attempt;
-        }
-        let Some(mut response) = attempt.response.take() else {
-            return attempt;
-        };
-        response.duration = attempt.sample.duration();
-
-        let (expected, misses) = (&step.expectations, &mut attempt.misses);
-        misses.extend(expected.judge(&response, &self.scope, self.limits()));
-        misses.extend(expected.judge_events(EventKind::Progress, &attempt.progress, &self.scope));
-        misses.extend(expected.judge_events(EventKind::Questions, &asked.questions, &self.scope));
-        if expected.watches(EventKind::Logs) {
-            misses.extend(Box::pin(self.judge_logs(step, logs_missed_before)).await);
-        }
-        if misses.is_empty() {
-            let limits = &self.context.builder.options.limits;
-            misses.extend(expected.capture(&response, &mut self.scope, limits));
-        }
-        attempt
-    }
-
-    async fn request(
-        &self,
-        step: &Step,
-        method: &Template,
-        name: Option<&Template>,
-        arguments: Option<&Template>,
-    ) -> Result<Attempt, String> {
-        let Some(client) = self.client(step.server) else {
-            let error = Error::broken("no client is connected").into_unsent();
-            return Ok(Attempt::of_error(error));
-        };
-        let method = method.fill_text(&self.scope)?;
-        let name = name.map(|name| name.fill_text(&self.scope)).transpose()?;
-        let arguments = match arguments {
-            None => None,
-            Some(written) => match self
-                .arguments(step, &method, name.as_deref(), written)
-                .await
-            {
-                Ok(filled) => Some(filled?),
-                Err(error) => return Ok(Attempt::of_error(error)),
-            },
-        };
-        let mut client = step
-            .timeout
-            .map_or_else(|| client.clone(), |it| client.with_timeout(it));
-        let mut progress = None;
-        if step.expectations.watches(EventKind::Progress) {
-            let (watched, events) = client.with_progress();
-            (client, progress) = (watched, Some(events));
-        }
-
-        let started = Instant::now();
-        let outcome = send(&client, method.trim(), name.as_deref(), arguments.clone()).await;
-        let duration = started.elapsed();
-        let mut attempt = match outcome {
-            Ok(result) => {
-                let sample = Sample::success("").with_bytes(result.as_str().len());
-                Attempt::new(sample, Some(Response::of_result(method.trim(), result)))
-            }
-            Err(error) => Attempt::of_error(error),
-        };
-        attempt.sample.duration = duration;
-        attempt.name = Some(name.unwrap_or(method).into_owned());
-        attempt.arguments = arguments;
-        attempt.progress = progress.as_mut().map(drain).unwrap_or_default();
-        Ok(attempt)
-    }
-
-    /// Fills in the arguments. The outer error is the server's, and the inner one the scenario's.
-    async fn arguments(
-        &self,
-        step: &Step,
-        method: &str,
-        name: Option<&str>,
-        written: &Template,
-    ) -> Result<Result<RawJson, String>, Error> {
-        // A wrong value is more likely a slip in the data than a test, unless an error is expected.
-        let misfit = match step.expectations.error {
-            Some(_) => Misfit::StaysText,
-            None => Misfit::IsRefused,
-        };
-        let with_schema = |tool: Option<&Tool>| {
-            let schema = tool.and_then(Tool::input_schema).unwrap_or(&Value::Null);
-            written.fill_arguments(&self.scope, &|place| allowed_types(schema, place), misfit)
-        };
-        let filled = match name {
-            Some(_) if method == method::GET_PROMPT && written.sole_name().is_none() => {
-                written.fill(&self.scope).map(|json| as_strings(&json))
-            }
-            Some(name) if method == method::CALL_TOOL && written.depends_on_types(&self.scope) => {
-                Box::pin(self.look_at_tool(step.server, name.trim(), with_schema)).await?
-            }
-            _ => with_schema(None),
-        };
-        Ok(filled.and_then(|json| match json.is_object() {
-            true => Ok(json),
-            false => Err(format!("its arguments are {json}, which is no object")),
-        }))
-    }
-
-    async fn action(&mut self, step: &Step) -> Attempt {
-        if step.server != DEFAULT_SERVER {
-            self.show_target(step.server);
-        }
-        self.swap_with_default(step.server);
-        let started = Instant::now();
-        let waiting_for = || format!("the action {}", step.action().unwrap_or_default());
-        let outcome = within(step.timeout, waiting_for, async {
-            Ok(self.run_action(step).await)
-        })
-        .await;
-        self.swap_with_default(step.server);
-        if step.server != DEFAULT_SERVER {
-            self.show_target(DEFAULT_SERVER);
-        }
-        if step.connects() {
-            self.take_new_client(step.server);
-        }
-        match outcome {
-            Ok(Ok(sample)) if step.expectations.is_empty() => Attempt::new(sample, None),
-            Ok(Ok(sample)) => Attempt::new(sample.clone(), Response::of_sample(&sample)),
-            Ok(Err(problem)) => Attempt::not_made(problem),
-            Err(error) => {
-                let mut attempt = Attempt::of_error(error);
-                attempt.sample.duration = started.elapsed();
-                attempt
-            }
-        }
-    }
-
-    async fn run_action(&mut self, step: &Step) -> Result<Sample, String> {
-        let actions = &self.servers.plan.actions;
-        match &step.call {
-            Call::Path(step) => Ok(step
-                .run(actions, &mut self.context, &self.scope.counters)
-                .await),
-            Call::Action { name, values } => {
-                let mut filled = Vec::new();
-                for (parameter, value) in values {
-                    filled.push((parameter.as_str(), value.fill_text(&self.scope)?));
-                }
-                Ok(actions.run(name, &mut self.context, filled).await)
-            }
-            Call::Request { .. } => Err("it is no action".to_owned()),
-        }
-    }
-
-    /// Judges the log messages since the call began, and waits a little for one that is missing.
-    async fn judge_logs(&mut self, step: &Step, missed_before: u64) -> Option<Miss> {
-        let deadline = Instant::now() + LATE_LOG_WAIT;
-        let max_events = self.limits().queue();
-        let mut seen = Seen::default();
-        loop {
-            let mut messages = self.logs[step.server].as_mut();
-            if let Some(messages) = &mut messages {
-                seen.events.extend(messages.drain());
-                seen.missed = messages.missed() - missed_before;
-            }
-            let miss = step
-                .expectations
-                .judge_events(EventKind::Logs, &seen, &self.scope)?;
-            let Some(messages) = messages.filter(|_| seen.events.len() < max_events) else {
-                return Some(miss);
-            };
-            match timeout_at(deadline, messages.recv()).await {
-                Ok(Ok(message)) => seen.events.push(message),
-                _ => return Some(miss),
-            }
-        }
-    }
-}
-
-/// Sends a request or a notification. A step that has no `name` gives the whole `params`.
-async fn send(
-    client: &Client,
-    method: &str,
-    name: Option<&str>,
-    arguments: Option<RawJson>,
-) -> Result<RawJson, Error> {
-    if method::is_notification(method) {
-        Box::pin(client.notify(method, arguments)).await?;
-        return Ok(RawJson::EMPTY_OBJECT);
-    }
-    let operation = match (name, arguments) {
-        (Some(_), Some(arguments)) => Operation::with_json(method, name, arguments)?,
-        (Some(name), None) if method == method::CALL_TOOL => {
-            Operation::call_tool(name.trim(), RawJson::EMPTY_OBJECT)
-        }
-        (None, Some(params)) => Operation::request(method, params),
-        (None, None) if method::run_name_key(method).is_some() => {
-            Operation::request(method, RawJson::EMPTY_OBJECT)
-        }
-        (_, None) => Operation::new(method, name, Default::default())?,
-    };
-    let result = operation.run(client).await?;
-    let says_error = || {
-        result
-            .get("isError")
-            .is_some_and(|flag| flag.as_str() == "true")
-    };
-    if name.is_none() && method == method::CALL_TOOL && says_error() {
-        let decoded = result.decode_within(&client.connection().options().limits);
-        return Err(decoded.map_or_else(
-            |error| Error::transport("cannot read the result", error),
-            Error::Tool,
-        ));
-    }
-    Ok(result)
-}
-
-/// A prompt takes only strings.
-fn as_strings(arguments: &RawJson) -> RawJson {
-    let mut strings = ObjectWriter::new();
-    for (name, value) in arguments.members() {
-        strings = strings.string(&name, &text_of(&value));
-    }
-    strings.finish()
-}
-
-fn drain<T: Into<RawJson>>(events: &mut Events<T>) -> Seen {
-    Seen {
-        events: events.drain().into_iter().map(Into::into).collect(),
-        missed: events.missed(),
-    }
-}
-
-fn unexpected_failure(attempt: &Attempt) -> Miss {
-    let content = attempt.sample.content();
-    let code = attempt.response.as_ref().and_then(Response::code);
-    Miss::problem(match (attempt.sample.status(), code) {
-        (_, Some(code)) => format!("the server answered with the error {code}: {content}"),
-        (Sample::SERVER_ERROR, None) => format!("the tool failed: {content}"),
-        (Sample::UNKNOWN_ERROR | FAILED_CHECK, None) => content.to_owned(),
-        (status, None) => format!("it failed with the status {status}: {content}"),
-    })
 }

@@ -2,7 +2,11 @@
 
 pub(super) mod answerer;
 pub(super) mod attempt;
+pub(super) mod calls;
 pub(super) mod explain;
+pub(super) mod judging;
+pub(super) mod outcome;
+pub(super) mod round;
 pub(super) mod servers;
 pub(super) mod session;
 pub(super) mod steps;
