@@ -190,6 +190,7 @@ fn scenarios_import_only_downwards() {
         "response",
         "query_syntax",
         "query",
+        "comparing",
         "conditions",
         "events",
         "expectation",

@@ -83,6 +83,22 @@ pub fn choices<'a>(
     }
 }
 
+/// A sentence for each of `written` that is not among `known` but is near one of them. It begins
+/// with `opening`, as in "the tool has no argument".
+pub fn misspellings<'a>(
+    written: impl IntoIterator<Item = &'a str>,
+    known: &[&str],
+    opening: &str,
+) -> Vec<String> {
+    let mut sentences = Vec::new();
+    for name in written.into_iter().filter(|name| !known.contains(name)) {
+        if let Some(nearest) = nearest(name, known.iter().copied()) {
+            sentences.push(format!("{opening} {name:?}; the nearest is {nearest:?}"));
+        }
+    }
+    sentences
+}
+
 /// An error and all of its causes, on one line.
 pub fn causes(error: &dyn Error) -> String {
     let mut line = error.to_string();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
-use mcp_testkit_core::{Rule, findings::Finding, text};
+use mcp_testkit_core::{Masker, Rule, findings::Finding, text};
 use serde_json::Value;
 
 use super::{builder::Check, report::Report, rules::rule_names, settings::ACTION};
@@ -157,6 +157,11 @@ fn configure(mut builder: ClientBuilder, values: &Values) -> Result<Check, Error
     for written in values.all("value") {
         let pair = written.split_once('=');
         let (name, text) = pair.ok_or_else(|| Error::usage("a value is written as NAME=VALUE"))?;
+        if text.contains(Masker::MASK) {
+            return Err(Error::usage(format_args!(
+                "the value of {name:?} is masked; put the real one in its place"
+            )));
+        }
         check = check.value(name.trim(), text.parse::<Value>().unwrap_or(text.into()));
     }
     if let Some(seed) = values.get("seed") {

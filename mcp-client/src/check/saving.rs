@@ -113,7 +113,12 @@ fn call_step(finding: &Finding, settings: &Settings) -> Option<Vec<Member>> {
                 .map(|timeout| ("timeout", written_duration(timeout))),
         );
     }
-    step.push(("expect", expectation.clone()));
+    let mut expectation = expectation.clone();
+    if request["method"] == method::CALL_TOOL {
+        // A check asks each tool for progress, and a step does so only if it expects any count.
+        expectation["progress"] = json!({ "min": 0 });
+    }
+    step.push(("expect", expectation));
     Some(step)
 }
 

@@ -64,13 +64,16 @@ pub(super) fn no_answer(trial: &Trial) -> Vec<Finding> {
         }
         _ => return Vec::new(),
     };
-    let expectation = (!trial.failed_afterwards).then(any_answer);
+    let expectation = (!trial.failed_afterwards).then(|| orderly_answer(true));
     vec![finding.with_details(stderr).with_expectation(expectation)]
 }
 
-/// What a scenario expects of a call that may succeed or be refused.
-fn any_answer() -> Value {
-    json!({ "error": { "optional": true } })
+/// What a scenario expects of a mended call: no internal error and no stack trace. Unless
+/// `is_refusal_optional`, it must be refused.
+fn orderly_answer(is_refusal_optional: bool) -> Value {
+    let trace = r"Traceback \(most recent call last\)|\n\s+at .+:\d+";
+    let code = json!({ "not": RpcError::INTERNAL_ERROR });
+    json!({ "error": { "optional": is_refusal_optional, "code": code, "not": { "matches": trace } } })
 }
 
 fn crash(trial: &Trial, error: &Error, afterwards: &str) -> Finding {
@@ -133,7 +136,7 @@ pub(super) fn of_deviation(deviation: &Deviation) -> Finding {
         .with_cause(causes::of_deviation(deviation))
         .with_details(format_args!("specification: {}", deviation.section()))
         // One that concerns no part of the answer may come at any time after it.
-        .with_expectation(deviation.pointer().map(|_| any_answer()))
+        .with_expectation(deviation.pointer().map(|_| orderly_answer(true)))
 }
 
 /// An internal error, or else a stack trace. One that has both is one finding.
@@ -152,9 +155,7 @@ fn internal_failure(trial: &Trial) -> Vec<Finding> {
         }
         _ => false,
     };
-    let other_error =
-        json!({ "error": { "optional": true, "code": { "not": RpcError::INTERNAL_ERROR } } });
-    let expectation = is_internal.then_some(other_error);
+    let expectation = is_internal.then(|| orderly_answer(true));
     let text = trial.text();
     if let Some(trace) = trace {
         let line = causes::failure_line(&trace).unwrap_or_default();
@@ -208,7 +209,7 @@ fn invalid_accepted(trial: &Trial) -> Vec<Finding> {
     } else {
         let message = format!("it accepts arguments that break {breach}");
         Finding::error(rules::INVALID_ACCEPTED, message)
-            .with_expectation(Some(json!({ "error": true })))
+            .with_expectation(Some(orderly_answer(false)))
     };
     vec![finding]
 }

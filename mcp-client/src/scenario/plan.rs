@@ -69,6 +69,8 @@ pub(super) struct Test {
     )]
     pub(super) weight: f64,
     pub(super) strictness: Strictness,
+    /// The revisions that it is for. With none, it is for all.
+    pub(super) revisions: Vec<Revision>,
     /// Whether the steps after a failed one still run, as those of a path do.
     pub(super) keeps_going: bool,
 }
@@ -150,6 +152,7 @@ impl Plan {
             rows: None,
             weight: 1.0,
             strictness: Strictness::default(),
+            revisions: Vec::new(),
             keeps_going: true,
         };
         Self {
@@ -170,6 +173,20 @@ impl Plan {
     pub(super) fn all_steps(&self) -> impl Iterator<Item = &Step> {
         let steps = self.setup.iter().chain(self.test_steps());
         steps.chain(&self.teardown)
+    }
+
+    /// Masks the labels and subjects, by which a load report names the steps. A URI may hold a secret.
+    pub(super) fn mask_step_names(&mut self) {
+        let of_tests = self.tests.iter_mut().flat_map(|test| &mut test.steps);
+        for step in self
+            .setup
+            .iter_mut()
+            .chain(of_tests)
+            .chain(&mut self.teardown)
+        {
+            step.label = self.masker.mask_known(&step.label).into();
+            step.subject = step.subject.as_ref().map(|it| self.masker.mask(it).into());
+        }
     }
 
     /// Fails if no test can be drawn.
@@ -216,6 +233,16 @@ impl Server {
             values.insert(name.clone(), value);
         }
         Some(scenario_target(entry, folder, values))
+    }
+}
+
+impl Test {
+    /// Whether it can hold in `revision`, which it cannot if it answers a form and that has none.
+    pub(super) fn is_for(&self, revision: Revision) -> bool {
+        let mut answers = self.steps.iter().flat_map(|step| &step.answers);
+        let needs_forms = answers.any(|(kind, _)| *kind == QuestionKind::Elicitation);
+        (self.revisions.is_empty() || self.revisions.contains(&revision))
+            && (revision.has_elicitation() || !needs_forms)
     }
 }
 

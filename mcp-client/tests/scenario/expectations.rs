@@ -53,6 +53,19 @@ async fn text() {
             "text: { not: { contains: Ada } }",
             r#"expected not {"contains":"Ada"}"#,
         ),
+        (
+            "text: { contains: [Hello, Ada], not: { contains: [Bob, Eve] } }",
+            HOLDS,
+        ),
+        ("text: { contains: [Hello, Bob] }", r#"to contain "Bob""#),
+        ("text: { not: { contains: [Bob, Ada] } }", "expected not"),
+        ("text: { not: [Bye, 'Hello, Ada'] }", "expected not"),
+        ("text: { not: { contains: { a: 1 } } }", "must be a text"),
+        (
+            "at: { $.json.password: { exists: false } }",
+            "expected JSON",
+        ),
+        ("at: { $.json: { exists: false } }", HOLDS),
         ("text: { exists: false }", "expected nothing"),
         ("text: { min: 1 }", "expected a number"),
         ("text: { not: { min: 1 } }", "expected a number"),
@@ -198,6 +211,29 @@ async fn a_path_to_several_values() {
     assert_at(&[
         ("$.json.notes[*].id", "[1, 2]", HOLDS),
         (
+            "$.json.notes[*].title",
+            "{ not: { contains: milk } }",
+            "expected not",
+        ),
+        (
+            "$.json..title",
+            "{ not: { contains: milk } }",
+            "expected not",
+        ),
+        (
+            "$.json..title",
+            "{ contains: milk, not: { contains: wine } }",
+            HOLDS,
+        ),
+        (
+            "$.json.notes[*].titel",
+            "{ not: { contains: milk } }",
+            "got nothing",
+        ),
+        ("$.json.ntoes[*]", "{ length: 0 }", "got nothing"),
+        ("$..tags", "{ length: 2 }", HOLDS),
+        ("$..tags", "{ length: 1 }", "expected a length of 1"),
+        (
             "$.json.notes[*].id",
             "{ length: 2, contains: 2, min: 1, type: number }",
             HOLDS,
@@ -240,11 +276,7 @@ async fn a_path_to_several_values() {
             "{ matches: . }",
             "got nothing",
         ),
-        (
-            "$.json.notes[?@.id > 2].title",
-            "{ contains: a }",
-            "got nothing",
-        ),
+        ("$.json.notes[?@.id > 2].title", "{ contains: a }", "got []"),
         (
             "$.json.notes[?@.id == 2].title",
             "{ equals: Tea, contains: Te, matches: a$ }",
@@ -308,6 +340,31 @@ async fn errors() {
         ),
     ];
     assert_verdicts("broken", &rows).await;
+}
+
+#[tokio::test]
+async fn an_empty_list_contains_nothing() {
+    let rows = [(
+        "at: { '$.json.items[*].zip': { not: { contains: a }, length: 0 } }",
+        HOLDS,
+    )];
+    assert_verdicts("echo, arguments: { items: [] }", &rows).await;
+}
+
+#[tokio::test]
+async fn a_step_that_may_hold_for_a_misspelt_name_gets_a_note() {
+    let steps = "{ tool: refuze, expect: { error: true } }, { tool: echo, arguments: { txet: a } },
+        { method: tools/lsit, expect: { error: true } }";
+    let report = run(&server(), &with_steps(steps)).await;
+    assert!(report.passed());
+    assert_says(
+        report,
+        &[
+            "\"refuze\"; the nearest is \"refuse\"",
+            "\"txet\"; the nearest is \"text\"",
+            "\"tools/list\"",
+        ],
+    );
 }
 
 #[tokio::test]
@@ -379,6 +436,11 @@ async fn answers_and_questions() {
         ("questions: 0", "a count of 0"),
     ];
     assert_verdicts("ask, answers: { elicitation: { age: 36 } }", &rows).await;
+    assert_verdicts(
+        "ask, answers: { roots: [a:b] }",
+        &[("questions: 0", "the server asked")],
+    )
+    .await;
     let rows = [("json: { action: decline }", HOLDS)];
     assert_verdicts("ask, answers: { elicitation: decline }", &rows).await;
     assert_verdicts("ask, answers: { elicitation: { action: decline } }", &rows).await;

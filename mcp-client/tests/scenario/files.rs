@@ -91,6 +91,14 @@ fn no_test_in_a_folder_is_lost_unseen() {
             ],
             "circle",
         ),
+        (
+            &[("a.yaml", TESTS), ("b.yaml", "test: { steps: [] }")],
+            "the nearest is \"tests\"",
+        ),
+        (
+            &[("a.yaml", TESTS), ("b.yaml", "- steps: []")],
+            "expected an object",
+        ),
         (&[("a.txt", TESTS)], "holds no scenario"),
     ] {
         let folder = folder_of(files);

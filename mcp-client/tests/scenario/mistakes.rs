@@ -95,6 +95,11 @@ fn in_an_expectation() {
             "the limit of 8",
         ),
         ("at: { '$.json[{{nth}}]': 1 }", "{{nth}} has no value"),
+        ("text: { not: { includes: a } }", "includes: unknown key"),
+        ("error: { not: { code: 1 } }", "code: unknown key"),
+        ("at: { $.json.a: { not: { gt: 1 } } }", "gt: unknown key"),
+        ("text: { contains: '' }", "would hold for anything"),
+        ("at: {}", "would hold for anything"),
         ("logs: { level: eror }", "eror"),
         ("within: fast", "not a length of time"),
     ] {

@@ -106,6 +106,7 @@ async fn secrets_are_in_no_output() {
     server.mount(Mock::tool("log_in").respond(Reply::structured(
         json!({ "access_token": "hush-captured" }),
     )));
+    server.mount(Mock::tool("issue").respond(Reply::text("hush-issued")));
     let text = r#"
         variables: { api_key: hush-variable, login: { password: hush-member }, plain: hush-placed }
         server: { url: "http://replaced.invalid" }
@@ -125,7 +126,16 @@ async fn secrets_are_in_no_output() {
                 expect:
                   text: "{{t}}!"
                   json: { access_token: hush-expected }
-                  at: { $.json.access_token: { contains: hush-part }, $.json.none: 1 }"#;
+                  at: { $.json.access_token: { contains: hush-part }, $.json.none: 1 }
+          - name: escapes
+            steps:
+              - tool: echo
+                arguments: { password: "hush.\"ü", text: "hush.\"ü" }
+                expect: { text: { matches: "^{{api_key}}" } }
+          - name: captures
+            steps: { tool: issue, capture: { token: $.text }, expect: { text: other } }
+          - name: reads
+            steps: { resource: "db://ada:hush-uri@host/a" }"#;
     let builder = Scenario::builder().variable("given_token", "hush-given");
     let suite = builder.parse("s.yaml", text).unwrap().server(server.url());
     let report = suite.run().await;
@@ -145,7 +155,7 @@ async fn secrets_are_in_no_output() {
     #[cfg(feature = "load")]
     {
         let report = mcp_testkit_client::load::Load::new(suite)
-            .iterations(20)
+            .iterations(100)
             .run()
             .await;
         let json = serde_json::to_string(&report).unwrap();

@@ -91,6 +91,32 @@ async fn an_expected_cell_takes_the_type_of_what_it_is_compared_with() {
 }
 
 #[tokio::test]
+async fn an_empty_cell_expects_no_value_and_is_not_found_in_any_text() {
+    for (expect, passes) in [
+        ("json: { other: '{{a}}' }", true),
+        ("json: { count: '{{a}}' }", false),
+        ("text: { contains: '{{a}}' }", false),
+    ] {
+        let step = format!("arguments: {{ count: 1 }}, expect: {{ {expect} }}");
+        let (report, _) = run_rows(b"a\n\"\"\n", &step).await.unwrap();
+        assert_eq!(
+            (report.tests.len(), report.passed()),
+            (1, passes),
+            "{expect}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_row_is_not_taken_for_the_header() {
+    let step = "arguments: { text: '{{word}} {{user}}' }";
+    let (_, sent) = run_rows(b"word,kind\nmilk,a\nword,user\ntea,b", step)
+        .await
+        .unwrap();
+    assert_eq!(sent.len(), 3);
+}
+
+#[tokio::test]
 async fn a_number_that_could_be_two_is_read_as_the_files_others_or_not_at_all() {
     for (rows, price) in [
         ("A;1.200;no\nB;0,5;no", Some(1200.0)),
@@ -153,6 +179,10 @@ async fn a_broken_table_is_refused_with_its_line() {
             "the nearest is \"prize\"",
         ),
         (b"full_name,price,paid\n", "has no rows"),
+        (
+            b"full_name,price,paid\n\"5 inch,1,no\n\"6 inch,2,no",
+            "rows.csv:2: a quote is opened",
+        ),
         (
             b"full_name,price,paid\nAda,1,no\nExported today",
             "rows.csv:3: has no ','",

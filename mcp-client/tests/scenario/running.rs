@@ -216,6 +216,24 @@ async fn all_revisions_are_those_that_the_server_speaks() {
 }
 
 #[tokio::test]
+async fn a_test_is_left_out_of_the_revisions_that_it_is_not_for() {
+    let server = server();
+    let text = "tests:
+      - { name: form, steps: { tool: ask, answers: { elicitation: decline } } }
+      - { name: old, protocol: 2024-11-05, steps: { tool: hello } }";
+    let report = scenario(text)
+        .server(server.url())
+        .in_all_revisions()
+        .run()
+        .await;
+    assert_eq!(
+        outcomes(&report),
+        ["Passed form", "Passed form", "Passed form", "Passed old"]
+    );
+    assert_says(report, &["s.yaml:2 is not for 2025-03-26"]);
+}
+
+#[tokio::test]
 async fn a_filter_selects_by_the_filled_name_and_no_test_is_a_failure() {
     let server = server();
     let text = "tests: { name: 'greets {{who}}', rows: [{ who: Ada }, { who: Bob }], steps: { tool: hello } }";

@@ -125,9 +125,32 @@ async fn a_missed_expectation_is_a_failed_check_and_an_expected_error_a_success(
     );
     assert_says(
         &report,
-        &[r#"3 × $.text: expected "Bye", got "Hello, Ada" (tools/call hello)"#],
+        &[r#"3 × expected "Bye", got "Hello, Ada" at $.text (tools/call hello)"#],
     );
     assert!(!report.passed());
+}
+
+#[cfg(feature = "schema")]
+#[tokio::test]
+async fn a_strict_file_is_strict_under_load_too() {
+    use mcp_testkit_listener::{Mock, Reply, model::Tool};
+    let server = super::listener()
+        .revisions([mcp_testkit_client::Revision::LATEST_HANDSHAKE])
+        .start()
+        .unwrap();
+    let tool = Tool::new("typed")
+        .with_output_schema(serde_json::json!({ "type": "object", "required": ["a"] }));
+    server.mount(Mock::tool(tool).respond(Reply::structured(serde_json::json!({}))));
+    let text = format!("strict: output-schema\n{}", with_steps("{ tool: typed }"));
+    assert_eq!(
+        load(&server, &text)
+            .iterations(2)
+            .run()
+            .await
+            .total
+            .failed_checks,
+        2
+    );
 }
 
 #[tokio::test]

@@ -133,6 +133,16 @@ impl<'a> SchemaDocument<'a> {
         anchors.get(&(index, &*fragment)).copied()
     }
 
+    /// The names under `properties` in any branch at the top of the document.
+    pub fn member_names(&self) -> Vec<&'a str> {
+        let branches = self.included(self.root).into_iter();
+        let properties = branches.filter_map(|branch| branch["properties"].as_object());
+        properties
+            .flat_map(|it| it.keys())
+            .map(String::as_str)
+            .collect()
+    }
+
     /// `schema` and every schema that it includes by a reference or as a branch, nearest first.
     pub fn included(&self, schema: &'a Value) -> Vec<&'a Value> {
         let mut found = vec![schema];

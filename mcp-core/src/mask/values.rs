@@ -1,6 +1,10 @@
 //! Finding known secrets in a text, also where they are encoded.
 
-use std::{collections::VecDeque, ops::Range, sync::OnceLock};
+use std::{
+    collections::{HashSet, VecDeque},
+    ops::Range,
+    sync::OnceLock,
+};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::{
@@ -24,6 +28,8 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 pub(super) struct Values {
     /// The oldest comes first.
     list: VecDeque<String>,
+    /// The same texts, so that adding many does not take quadratic time.
+    set: HashSet<String>,
     /// It is built on first use, since most maskers never mask anything.
     searcher: OnceLock<Option<AhoCorasick>>,
 }
@@ -34,14 +40,17 @@ impl Values {
     }
 
     pub(super) fn contains(&self, secret: &str) -> bool {
-        self.iter().any(|known| known == secret)
+        self.set.contains(secret)
     }
 
     /// Adds a secret, and forgets the oldest if there are then more than `max`.
     pub(super) fn add(&mut self, secret: &str, max: usize) {
         self.list.push_back(secret.to_owned());
-        if self.list.len() > max {
-            self.list.pop_front();
+        self.set.insert(secret.to_owned());
+        if self.list.len() > max
+            && let Some(oldest) = self.list.pop_front()
+        {
+            self.set.remove(&oldest);
         }
         self.searcher = OnceLock::new();
     }

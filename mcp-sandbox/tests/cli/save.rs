@@ -24,6 +24,10 @@ fn write_server(file: &Path, bugs: &[&str]) {
         ),
         ("hang", json!({ "fault": "hang" })),
         (
+            "progress",
+            json!({ "text": "ok", "progress": [{ "progress": 2 }, { "progress": 1 }] }),
+        ),
+        (
             "shape",
             json!({ "result": { "content": [{ "type": "text" }] } }),
         ),
@@ -103,8 +107,14 @@ async fn a_fault_of_one_call_becomes_that_call() {
         "hang: tool \"hang\"",
         "internal-error: tool \"internal\"",
         "malformed-result: tool \"shape\"",
+        "progress: tool \"progress\"",
     ];
-    assert_fails_until_mended("bugs.yaml", &["hang", "internal", "shape"], &tests).await;
+    assert_fails_until_mended(
+        "bugs.yaml",
+        &["hang", "internal", "shape", "progress"],
+        &tests,
+    )
+    .await;
 }
 
 #[tokio::test]

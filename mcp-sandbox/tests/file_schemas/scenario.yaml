@@ -9,6 +9,7 @@ answers: { roots: ["file:///work"] }
 setup: { action: MCP_TOOL_LIST, label: list }
 tests:
   - name: all
+    protocol: [2025-11-25]
     weight: 0.5
     rows: [{ id: 1 }]
     steps:

@@ -1,24 +1,31 @@
 //! The matchers of a file, such as `contains` and `min`, and how each judges what was found.
 
-use std::{borrow::Cow, cmp::Ordering, sync::Arc};
+use std::{borrow::Cow, sync::Arc};
 
 use mcp_testkit_core::{Limits, RawJson, json::Comparison};
 use regex::Regex;
 
 use super::{
+    comparing::{
+        compare_numbers, differences, fill_pattern, has_item, length, part_of_a_text, typed,
+    },
     matcher::Matcher,
     miss::Miss,
-    query::Found,
-    query_syntax::{self, Reach},
+    query::{Found, Matches},
+    query_syntax::Reach,
 };
 use crate::{
     client::argument_types::{has_one_of, type_name},
     scenario::values::{
-        cells,
+        cells::{self, Purpose},
         scope::{Scope, text_of},
         template::{Template, array},
     },
 };
+
+pub(in crate::scenario) const MATCHER_NAMES: &[&str] = &[
+    "equals", "contains", "matches", "length", "type", "exists", "min", "max", "not",
+];
 
 /// `Ok(None)` if a condition holds, and `Ok(Some(_))` if it does not. It is an error if it cannot
 /// be judged, as with the `min` of a list. `not` turns no error into a pass.
@@ -52,6 +59,38 @@ impl Conditions {
         }
         Ok(None)
     }
+
+    /// What `not` means for a path that can have several matches.
+    fn hold_for_no_match(
+        &self,
+        found: &Found,
+        matches: &Matches,
+        scope: &Scope,
+    ) -> Result<bool, Box<Miss>> {
+        if matches.values.is_empty() && !matches.is_source_empty {
+            return Err(Box::new(Miss::expected("a value", None)));
+        }
+        if let [contains @ Condition::Contains(_)] = &self.0[..]
+            && matches
+                .values
+                .iter()
+                .any(|value| contains.holds_for(value, scope))
+        {
+            return Ok(false);
+        }
+        if self.0.iter().any(|it| it.is_about_the_list(scope)) {
+            return Ok(self.judge(found, scope)?.is_some());
+        }
+        for value in &matches.values {
+            if self
+                .judge(&Found::Value(Some(value.clone())), scope)?
+                .is_none()
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
 }
 
 impl Condition {
@@ -72,59 +111,60 @@ impl Condition {
                 Ok(unless(exists == wanted, Miss::expected(relation, None)))
             }
             (Self::Not(conditions, written), _) => {
-                let miss = Miss::expected("not", Some(written.fill(scope)?));
-                // With several matches, a condition of single values must hold for none of them.
-                if let Found::Matches(matches, _) = found
-                    && !matches.is_empty()
-                    && conditions.0.iter().all(|it| it.is_for_each_match(scope))
-                {
-                    for value in matches {
-                        let one = Found::Value(Some(value.clone()));
-                        if conditions.judge(&one, scope)?.is_none() {
-                            return Ok(unless(false, miss));
-                        }
+                let holds = match found {
+                    Found::Matches(matches) => {
+                        conditions.hold_for_no_match(found, matches, scope)?
                     }
-                    return Ok(None);
-                }
-                Ok(unless(conditions.judge(found, scope)?.is_some(), miss))
-            }
-            (Self::Length(conditions), Found::Matches(matches, _)) => {
-                let miss = judge_length(conditions, matches.len(), scope)?;
-                let remark = format!("the path has {} match(es)", matches.len());
-                Ok(miss.map(|miss| miss.got(Some(array(matches))).with_remark(remark)))
-            }
-            (Self::Contains(wanted), Found::Matches(matches, reach)) => {
-                let miss = self.judge_value(&array(matches), false, scope)?;
-                // A search mostly finds one value, and then that is what should contain it.
-                let each_holds = || matches!(self.judge_each(found, scope), Ok(None));
-                if miss.is_none() || (*reach == Reach::Search && each_holds()) {
-                    return Ok(None);
-                }
+                    _ => conditions.judge(found, scope)?.is_some(),
+                };
                 Ok(unless(
-                    false,
-                    Miss::expected("to contain", Some(wanted.fill(scope)?)),
+                    holds,
+                    Miss::expected("not", Some(written.fill(scope)?)),
                 ))
             }
-            (Self::Equals(_), Found::Matches(matches, reach)) if !self.is_for_each_match(scope) => {
-                let miss = self.judge_value(&array(matches), false, scope)?;
-                if miss.is_some() && *reach == Reach::Search && matches.len() == 1 {
-                    return self.judge_each(found, scope);
-                }
-                Ok(miss)
-            }
+            (_, Found::Matches(matches)) => self.judge_matches(found, matches, scope),
             _ => self.judge_each(found, scope),
         }
     }
 
-    /// Whether it is about each match of a path, and not about the list of them.
-    fn is_for_each_match(&self, scope: &Scope) -> bool {
+    /// Judges the matches of a path that can have several: as one list, or each by itself.
+    fn judge_matches(&self, found: &Found, matches: &Matches, scope: &Scope) -> Verdict {
+        let Matches { values, reach, .. } = matches;
+        // A search mostly looks for one value, and then a condition is about that value.
+        let is_search = *reach == Reach::Search && !values.is_empty();
         match self {
-            Self::Equals(expected) => {
-                !typed(expected, "array", scope).is_ok_and(|it| it.is_array())
+            Self::Length(_) if is_search && values.iter().all(RawJson::is_array) => {
+                self.judge_each(found, scope)
             }
-            Self::Contains(_) | Self::Length(_) | Self::Exists(_) | Self::Not(..) => false,
-            _ => true,
+            Self::Length(conditions) => {
+                let miss = judge_length(conditions, values.len(), scope)?;
+                let remark = format!("the path has {} match(es)", values.len());
+                Ok(miss.map(|miss| miss.got(Some(array(values))).with_remark(remark)))
+            }
+            Self::Contains(_) if is_search && values.iter().any(|it| self.holds_for(it, scope)) => {
+                Ok(None)
+            }
+            Self::Equals(_)
+                if is_search && matches!(&values[..], [only] if self.holds_for(only, scope)) =>
+            {
+                Ok(None)
+            }
+            _ if self.is_about_the_list(scope) => self.judge_value(&array(values), false, scope),
+            _ => self.judge_each(found, scope),
         }
+    }
+
+    /// Whether it is about the list of a path's matches, and not about each of them.
+    fn is_about_the_list(&self, scope: &Scope) -> bool {
+        match self {
+            Self::Equals(expected) => typed(expected, "array", scope).is_ok_and(|it| it.is_array()),
+            Self::Contains(_) | Self::Length(_) | Self::Exists(_) | Self::Not(..) => true,
+            _ => false,
+        }
+    }
+
+    fn holds_for(&self, value: &RawJson, scope: &Scope) -> bool {
+        matches!(self.judge_value(value, false, scope), Ok(None))
     }
 
     /// Judges each value that was found. There must be one.
@@ -172,7 +212,7 @@ impl Condition {
             Self::Contains(wanted) => {
                 let text = actual.string();
                 let text = text.ok_or_else(|| needs("a text, a list or an object"))?;
-                let wanted = wanted.fill_text(scope)?;
+                let wanted = part_of_a_text(wanted, scope)?;
                 (
                     text.contains(&*wanted),
                     miss("to contain", cells::string(&wanted)),
@@ -180,13 +220,14 @@ impl Condition {
             }
             Self::Matches(written, compiled) => {
                 let text = actual.string().ok_or_else(|| needs("a text"))?;
+                part_of_a_text(written, scope)?;
                 let pattern = match compiled {
                     Some(pattern) => Cow::Borrowed(pattern),
                     None => Cow::Owned(fill_pattern(written, scope)?),
                 };
                 (
                     pattern.is_match(&text),
-                    miss("to match", cells::string(pattern.as_str())),
+                    miss("to match", written.fill(scope)?),
                 )
             }
             Self::Length(conditions) => {
@@ -225,7 +266,8 @@ impl Condition {
                     let decoded = json.decode_within(&Limits::default());
                     decoded.map_err(|error| format!("the value cannot be decoded: {error}"))
                 };
-                let argument = argument.fill_typed(scope, &|_| Vec::new())?;
+                let argument =
+                    argument.fill_typed(scope, &|_| Vec::new(), Purpose::SendEvenIfWrong)?;
                 let outcome = matcher.check(&decode(actual)?, &decode(&argument)?);
                 return Ok(outcome.err().map(|expected| *needs(&expected)));
             }
@@ -234,89 +276,6 @@ impl Condition {
             }
         };
         Ok((!holds).then_some(miss))
-    }
-}
-
-/// The places where `actual` departs from `expected`. A cell in that takes the type of the value
-/// that it is compared with.
-pub(super) fn differences(
-    comparison: &Comparison,
-    expected: &Template,
-    actual: &RawJson,
-    scope: &Scope,
-) -> Result<impl Iterator<Item = Miss> + use<>, String> {
-    let expected = expected.fill_typed(scope, &|place| types_in(actual, place))?;
-    let found = comparison.differences(expected, actual.clone()).into_iter();
-    Ok(found.map(|difference| {
-        let relation = if difference.expected().is_some() {
-            ""
-        } else {
-            "nothing"
-        };
-        Miss::expected(relation, difference.expected().cloned())
-            .got(difference.actual().cloned())
-            .under(&query_syntax::from_pointer(difference.pointer()))
-    }))
-}
-
-/// The type of the value at `place`. Where there is none, an empty cell expects none.
-fn types_in(actual: &RawJson, place: &[String]) -> Vec<&'static str> {
-    let step = |value: RawJson, step: &String| {
-        let item = || value.items().nth(step.parse().ok()?);
-        value.get(step).or_else(item)
-    };
-    match place
-        .iter()
-        .try_fold(actual.clone(), step)
-        .map(|it| type_name(&it))
-    {
-        Some("integer") | None => vec!["number"],
-        Some(name) => vec![name],
-    }
-}
-
-/// Whether an item of `list` is `wanted`. An object may have more members.
-fn has_item(list: &RawJson, wanted: &Template, scope: &Scope) -> Result<bool, String> {
-    for item in list.items() {
-        let wanted = wanted.fill_typed(scope, &|place| types_in(&item, place))?;
-        if Comparison::subset().accepts(&wanted, &item) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-/// The value of `template`, in which a cell has the type `name`.
-fn typed(template: &Template, name: &'static str, scope: &Scope) -> Result<RawJson, String> {
-    template.fill_typed(scope, &|_| vec![name])
-}
-
-/// A placeholder that is all of a pattern gives the pattern. Within one, it is plain text.
-pub(in crate::scenario) fn fill_pattern(
-    written: &Template,
-    scope: &Scope,
-) -> Result<Regex, String> {
-    match written.sole_name() {
-        Some(_) => compile(&written.fill_text(scope)?),
-        None => compile(&written.fill_escaped(scope, regex::escape)?),
-    }
-}
-
-pub(in crate::scenario) fn compile(pattern: &str) -> Result<Regex, String> {
-    Regex::new(pattern).map_err(|error| {
-        // The lines before the last draw the pattern, with a mark under the mistake.
-        let error = error.to_string();
-        let problem = error.lines().last().unwrap_or_default();
-        let problem = problem.trim_start_matches("error: ");
-        format!("not a valid regular expression: {problem}")
-    })
-}
-
-fn length(value: &RawJson) -> Option<usize> {
-    match type_name(value) {
-        "array" => Some(value.items().count()),
-        "object" => Some(value.members().count()),
-        _ => Some(value.string()?.chars().count()),
     }
 }
 
@@ -330,12 +289,4 @@ fn judge_length(conditions: &Conditions, length: usize, scope: &Scope) -> Verdic
         relation: format!("a length of {}", miss.relation),
         ..miss
     }))
-}
-
-/// Whole numbers are compared exactly, since a float keeps only their first digits.
-fn compare_numbers(left: &str, right: &str) -> Option<Ordering> {
-    if let (Ok(left), Ok(right)) = (left.parse::<i128>(), right.parse::<i128>()) {
-        return Some(left.cmp(&right));
-    }
-    left.parse::<f64>().ok()?.partial_cmp(&right.parse().ok()?)
 }

@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use mcp_testkit_core::{Limits, RawJson, json::Comparison};
 
 use super::{
-    conditions::{Conditions, Verdict, differences},
+    comparing::differences,
+    conditions::{Conditions, MATCHER_NAMES, Verdict},
     events::{EventKind, ExpectedEvents, Seen},
     miss::Miss,
     query::{Found, Query},
@@ -101,14 +102,14 @@ impl Expectations {
         located(verdict, location)
     }
 
-    /// Adds the captures to `scope`. One that finds nothing is a miss, and then none is added.
+    /// Adds the captures to `scope`, and gives the miss of the first that finds nothing.
     pub(in crate::scenario) fn capture(
         &self,
         response: &Response,
         scope: &mut Scope,
         limits: &Limits,
     ) -> Option<Miss> {
-        let mark = scope.mark();
+        let mut first_miss = None;
         for (location, (name, query)) in &self.captures {
             let found = query.find(response, scope, limits);
             let miss = match found.map(|found| found.to_json()) {
@@ -119,10 +120,9 @@ impl Expectations {
                 Ok(None) => with_context(Miss::expected("a value to capture", None), response),
                 Err(problem) => Miss::problem(problem),
             };
-            scope.forget_since(mark);
-            return located(Ok(Some(miss.under(&query.written))), location);
+            first_miss = first_miss.or(located(Ok(Some(miss.under(&query.written))), location));
         }
-        None
+        first_miss
     }
 }
 
@@ -144,8 +144,8 @@ impl ExpectedError {
                 } else {
                     "it is the tool error"
                 };
-                let remark = format!("{kind} {}", cells::string(response.text()));
-                return Ok(Some(miss.got(code).with_remark(remark)));
+                let message = cells::string(response.text());
+                return Ok(Some(miss.got(code).with_remark_on(kind, message)));
             }
         }
         under(
@@ -173,9 +173,16 @@ impl Expectation {
                     return Ok(vec![with_context(miss, response).under("$.json")]);
                 };
                 let misses = differences(&Comparison::subset(), expected, actual, scope)?;
-                return Ok(misses.map(|miss| miss.under("$.json")).collect());
+                return Ok(misses
+                    .map(|miss| with_advice(miss).under("$.json"))
+                    .collect());
             }
             Self::At(query, conditions) => {
+                // A claim that something is not in the JSON would else hold for any prose.
+                if response.json().is_none() && query.looks_into_json() {
+                    let miss = with_context(Miss::expected("JSON", None), response);
+                    return Ok(vec![miss.under(&query.written)]);
+                }
                 let found = query.find(response, scope, limits)?;
                 let verdict = under(&query.written, conditions.judge(&found, scope));
                 match verdict.unwrap_or_else(|miss| Some(*miss)) {
@@ -195,14 +202,28 @@ impl Expectation {
     }
 }
 
+/// People write matchers within `json`, where they are plain objects.
+fn with_advice(miss: Miss) -> Miss {
+    let is_matcher = |json: &RawJson| {
+        json.members()
+            .any(|(key, _)| MATCHER_NAMES.contains(&&*key))
+    };
+    if miss.expected.as_ref().is_some_and(is_matcher)
+        && !miss.actual.as_ref().is_some_and(RawJson::is_object)
+    {
+        return miss.with_remark("\"json\" takes plain values; a matcher goes under \"at\"");
+    }
+    miss
+}
+
 /// Adds what the response has to a miss that found nothing in it.
 fn with_context(miss: Miss, response: &Response) -> Miss {
     match response.json() {
-        Some(json) => miss.with_remark(format_args!("$.json is {json}")),
-        None => miss.with_remark(format_args!(
-            "the response has no JSON, and its text is {}",
-            cells::string(response.text())
-        )),
+        Some(json) => miss.with_remark_on("$.json is", json.clone()),
+        None => miss.with_remark_on(
+            "the response has no JSON, and its text is",
+            cells::string(response.text()),
+        ),
     }
 }
 

@@ -18,8 +18,8 @@ pub(in crate::scenario) struct Miss {
     pub(in crate::scenario) expected: Option<RawJson>,
     /// It is `None` if nothing was found.
     pub(in crate::scenario) actual: Option<RawJson>,
-    /// More to know about the actual value, such as its length.
-    pub(in crate::scenario) remark: Option<String>,
+    /// More to know about the actual value, such as its length, and a value that follows the words.
+    pub(in crate::scenario) remark: Option<(String, Option<RawJson>)>,
 }
 
 impl Miss {
@@ -44,7 +44,14 @@ impl Miss {
 
     pub(in crate::scenario) fn with_remark(self, remark: impl ToString) -> Self {
         Self {
-            remark: Some(remark.to_string()),
+            remark: Some((remark.to_string(), None)),
+            ..self
+        }
+    }
+
+    pub(in crate::scenario) fn with_remark_on(self, words: &str, value: RawJson) -> Self {
+        Self {
+            remark: Some((words.to_owned(), Some(value))),
             ..self
         }
     }

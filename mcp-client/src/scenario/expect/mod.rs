@@ -1,5 +1,6 @@
 //! What a step expects of its response, and what it takes from it.
 
+pub(super) mod comparing;
 pub(super) mod conditions;
 pub(super) mod events;
 pub(super) mod expectation;

@@ -10,7 +10,7 @@ use super::{
     response::{ROOT_KEYS, Response},
 };
 use crate::scenario::values::{
-    cells::{self, Misfit},
+    cells::{self, Purpose},
     scope::{Scope, text_of},
     template::array,
 };
@@ -22,7 +22,14 @@ pub(in crate::scenario) enum Found {
     /// A text, as a JSON string. What it is compared with counts as text too.
     Text(RawJson),
     /// All matches of a path that can have several.
-    Matches(Vec<RawJson>, Reach),
+    Matches(Matches),
+}
+
+pub(in crate::scenario) struct Matches {
+    pub(super) values: Vec<RawJson>,
+    pub(super) reach: Reach,
+    /// Whether the path leads into an empty list or object. No match is then no slip in the path.
+    pub(super) is_source_empty: bool,
 }
 
 impl Found {
@@ -35,7 +42,7 @@ impl Found {
         match self {
             Self::Value(value) => value.as_slice(),
             Self::Text(text) => std::slice::from_ref(text),
-            Self::Matches(matches, _) => matches,
+            Self::Matches(matches) => &matches.values,
         }
     }
 
@@ -43,7 +50,13 @@ impl Found {
     pub(in crate::scenario) fn to_json(&self) -> Option<RawJson> {
         match (self, self.values()) {
             (_, []) => None,
-            (Self::Matches(_, Reach::List), all) | (_, all @ [_, _, ..]) => Some(array(all)),
+            (
+                Self::Matches(Matches {
+                    reach: Reach::List, ..
+                }),
+                all,
+            )
+            | (_, all @ [_, _, ..]) => Some(array(all)),
             (_, [only]) => Some(only.clone()),
         }
     }
@@ -59,7 +72,8 @@ pub(in crate::scenario) struct Query {
 enum Parsed {
     /// Names and indices, which are followed in the response's text with nothing decoded.
     Plain(Vec<Segment>),
-    General(JsonPath, Reach),
+    /// It comes with the plain names and indices that it begins with.
+    General(JsonPath, Reach, Vec<Segment>),
 }
 
 impl Query {
@@ -91,13 +105,25 @@ impl Query {
         }
     }
 
+    /// Whether it leads to a part of `$.json`.
+    pub(super) fn looks_into_json(&self) -> bool {
+        let (segments, are_all) = query_syntax::plain_segments(&self.written);
+        matches!(segments.first(), Some(Segment::Name(name)) if name == "json")
+            && (segments.len() > 1 || !are_all)
+    }
+
     fn filled(&self, scope: &Scope) -> Result<String, String> {
         query_syntax::fill(&self.written, |name, is_quoted| {
             let value = scope.get(name)?;
             let Some(decimals) = value.untyped.filter(|_| !is_quoted) else {
                 return Ok(value.json);
             };
-            let typed = cells::with_type(&text_of(&value.json), decimals, &[], Misfit::StaysText)?;
+            let typed = cells::with_type(
+                &text_of(&value.json),
+                decimals,
+                &[],
+                Purpose::SendEvenIfWrong,
+            )?;
             Ok(typed.unwrap_or(value.json))
         })
     }
@@ -112,7 +138,7 @@ fn parse(path: &str) -> Result<Parsed, String> {
     let general = JsonPath::parse(path).map_err(|error| invalid(&error))?;
     let (segments, are_all) = query_syntax::plain_segments(path);
     let first = match segments.first() {
-        None => return Ok(Parsed::General(general, reach)),
+        None => return Ok(Parsed::General(general, reach, segments)),
         Some(Segment::Name(name)) => name.as_str(),
         Some(Segment::Index(_)) => "",
     };
@@ -127,15 +153,21 @@ fn parse(path: &str) -> Result<Parsed, String> {
     if are_all {
         return Ok(Parsed::Plain(segments));
     }
-    Ok(Parsed::General(general, reach))
+    Ok(Parsed::General(general, reach, segments))
 }
 
 impl Parsed {
     fn find(&self, response: &Response, limits: &Limits) -> Result<Found, String> {
-        let (path, reach) = match self {
+        let (path, reach, start) = match self {
             Self::Plain(segments) => return Ok(Found::Value(follow(segments, response))),
-            Self::General(path, reach) => (path, *reach),
+            Self::General(path, reach, start) => (path, *reach, start),
         };
+        let source = follow(start, response);
+        if source.is_none() && !start.is_empty() {
+            return Ok(Found::Value(None));
+        }
+        let has_children =
+            |it: &RawJson| it.items().next().is_some() || it.members().next().is_some();
         let mut originals = Originals::new(response);
         let mut matches = Vec::new();
         let mut bytes = 0;
@@ -151,7 +183,12 @@ impl Parsed {
         }
         Ok(match reach {
             Reach::Single => Found::Value(matches.pop()),
-            _ => Found::Matches(matches, reach),
+            _ => Found::Matches(Matches {
+                values: matches,
+                reach,
+                is_source_empty: source
+                    .is_some_and(|it| (it.is_array() || it.is_object()) && !has_children(&it)),
+            }),
         })
     }
 }

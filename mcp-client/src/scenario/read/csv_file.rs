@@ -1,6 +1,6 @@
 //! Rows from a CSV file, as spreadsheets save it and as people type it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeSet, sync::Arc};
 
 use csv::{ReaderBuilder, StringRecord};
 use mcp_testkit_core::json::FileError;
@@ -18,22 +18,24 @@ const MAX_LINES_ABOVE_HEADER: usize = 20;
 struct Record {
     line: usize,
     cells: Vec<String>,
-    /// Whether it has a quote that is never closed, and so has swallowed the lines after it.
+    /// Whether it has a quote that is not closed at the end of its cell, and so has swallowed the lines after it.
     has_open_quote: bool,
+    has_quotes: bool,
     has_delimiter: bool,
 }
 
-/// Reads `text`; errors call it `file`. `used` has the names of the test's placeholders. They show
-/// which line is the header and what separates its cells, and a column that differs from one of
-/// them only in case, spaces and punctuation takes that name.
+/// Reads `text`; errors call it `file`. `used` has the names of the test's placeholders: a column
+/// that differs from one only in case, spaces and punctuation takes that name. Those that are
+/// `needed`, as nothing else gives them a value, show which line is the header.
 pub(super) fn parse(
     file: &str,
     text: &str,
     used: &BTreeSet<String>,
+    needed: &BTreeSet<String>,
 ) -> Result<Vec<Row>, FileError> {
     let error = |line, problem: &str| FileError::new(file, problem).at_line(line);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let Some((delimiter, position)) = find_header(&text, used) else {
+    let Some((delimiter, position)) = find_header(&text, needed) else {
         return Err(FileError::new(file, "is empty"));
     };
     let mut records = records(&text, delimiter).skip(position);
@@ -67,7 +69,10 @@ pub(super) fn parse(
             return Err(error(record.line, &problem));
         }
         if record.has_open_quote {
-            return Err(error(record.line, "a quote is opened and never closed"));
+            return Err(error(
+                record.line,
+                "a quote is opened and not closed at the end of its cell",
+            ));
         }
         if record.cells.len() > columns.len() {
             let problem = format!(
@@ -99,10 +104,10 @@ pub(super) fn parse(
 }
 
 /// The delimiter and the position among the records of the line that names the most placeholders.
-/// Among equals it is the one with the most cells, and then the first.
+/// Among equals it is the first, with the delimiter that gives it the most cells.
 fn find_header(text: &str, used: &BTreeSet<String>) -> Option<(u8, usize)> {
     let mut best = None;
-    let mut best_score = (0, 0);
+    let mut best_score = None;
     for delimiter in DELIMITERS {
         for (position, record) in records(text, delimiter)
             .take(MAX_LINES_ABOVE_HEADER)
@@ -111,10 +116,9 @@ fn find_header(text: &str, used: &BTreeSet<String>) -> Option<(u8, usize)> {
             let names =
                 BTreeSet::from_iter(record.cells.iter().map(|cell| column_name(cell, used)));
             let used_count = names.iter().filter(|name| used.contains(&***name)).count();
-            // With no name to go by, only the first line can be the header.
-            let is_candidate = used_count > 0 || position == 0;
-            if is_candidate && (used_count, record.cells.len()) > best_score {
-                best_score = (used_count, record.cells.len());
+            let score = Some((used_count, Reverse(position), record.cells.len()));
+            if score > best_score {
+                best_score = score;
                 best = Some((delimiter, position));
             }
         }
@@ -145,20 +149,27 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
         }
         Some(Record {
             line: before.line() as usize + read.len() - source.len(),
-            has_open_quote: source.trim_end().contains('\n')
-                && source.matches('"').count() % 2 == 1,
+            has_open_quote: record
+                .iter()
+                .any(|cell| cell.contains('\n') && !is_quoted(cell, source)),
+            has_quotes: source.contains('"'),
             has_delimiter: record.len() > 1,
             cells,
         })
     });
-    all.filter(|record| !record.cells.is_empty())
+    // A line such as `""` is a row with an empty cell, and is how that is written.
+    all.filter(|record| !record.cells.is_empty() || (record.has_quotes && !record.has_delimiter))
+}
+
+/// Whether its line `source` has all of `cell` within quotes.
+fn is_quoted(cell: &str, source: &str) -> bool {
+    source.contains(&format!("\"{}\"", cell.replace('"', "\"\"")))
 }
 
 /// A cell without the space around it, unless its line `source` has that space within quotes.
 fn clean(cell: &str, source: &str) -> String {
     let trimmed = cell.trim();
-    if trimmed.len() == cell.len() || source.contains(&format!("\"{}\"", cell.replace('"', "\"\"")))
-    {
+    if trimmed.len() == cell.len() || is_quoted(cell, source) {
         return cell.to_owned();
     }
     // After a space, as in `a, "b"`, the parser has taken the quotes for text.

@@ -74,6 +74,9 @@ impl Reader<'_> {
                 .push((location, Expectation::Within(node.duration()?))),
             "error" => all.error = self.expected_error(node)?.map(|error| (location, error)),
             _ => {
+                if node.members()?.next().is_none() {
+                    return Err(node.error("is empty, and so would hold for anything"));
+                }
                 for (path, matcher) in node.members()? {
                     let at =
                         Expectation::At(self.query(path, matcher)?, self.value_matcher(matcher)?);
@@ -115,7 +118,12 @@ impl Reader<'_> {
         Ok(Some(error))
     }
 
-    /// Reads a count of events, or what they are like.
+    /// Reads one of these, in this order:
+    ///
+    /// - whether any event comes: `true`, `false` or `{ exists: … }`;
+    /// - a count: `2`, `{ min: …, max: … }` or `{ length: … }`;
+    /// - an event that must not come: `{ not: … }`;
+    /// - an event that must come, or a list of them.
     fn events(&self, kind: EventKind, node: &Node) -> Result<ExpectedEvents, FileError> {
         let keys = Vec::from_iter(node.members().into_iter().flatten().map(|(key, _)| key));
         let count = match keys[..] {
@@ -135,6 +143,9 @@ impl Reader<'_> {
         }
         if keys == ["not"] {
             let unwanted = node.require("not")?;
+            if unwanted.items().is_some() {
+                return Err(unwanted.error("takes one event; rule out several with `matches: a|b`"));
+            }
             return Ok(ExpectedEvents::Never(
                 self.event(kind, unwanted)?,
                 self.template(unwanted)?,
@@ -161,6 +172,11 @@ impl Reader<'_> {
             && self.template(level)?.names().is_empty()
         {
             level.decode::<LogLevel>()?;
+        }
+        if node.get("contains").and_then(Node::items).is_some() {
+            return Err(
+                node.error("an event takes one text under \"contains\"; write a list of events")
+            );
         }
         let mut parts = vec![(None, self.conditions(node, kind.fields())?)];
         for &field in kind.fields() {

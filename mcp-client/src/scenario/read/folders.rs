@@ -6,7 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use mcp_testkit_core::{json::FileError, text};
+use mcp_testkit_core::{
+    json::{FileError, Node},
+    text,
+};
 
 use super::documents::{Document, identity};
 
@@ -45,19 +48,18 @@ pub(in crate::scenario) fn scenarios_in(folder: &Path) -> Result<Vec<Document>, 
 
 /// A misspelt key counts, so that the file is refused for it.
 fn is_scenario(document: &Document) -> bool {
-    let mut keys = document.root.members().into_iter().flatten();
-    keys.any(|(key, value)| {
-        let has_steps = || {
-            value
-                .items()
-                .into_iter()
-                .flatten()
-                .any(|it| it.get("steps").is_some())
-        };
+    let has_steps = |node: &Node| {
+        let items = node.items().unwrap_or(std::slice::from_ref(node));
+        items.iter().any(|item| item.get("steps").is_some())
+    };
+    let root = &document.root;
+    let is_of_a_scenario = |(key, value): (&str, &Node)| {
         let is_like_tests = value.items().is_some() && text::nearest(key, ["tests"]).is_some();
-        let includes_files = key == "include" && document.root.get("compilerOptions").is_none();
-        key == "tests" || key == "steps" || includes_files || is_like_tests || has_steps()
-    })
+        // TypeScript's settings have an `include` too.
+        let includes_files = key == "include" && root.get("compilerOptions").is_none();
+        key == "tests" || includes_files || is_like_tests || has_steps(value)
+    };
+    has_steps(root) || root.members().into_iter().flatten().any(is_of_a_scenario)
 }
 
 fn add_files(

@@ -7,13 +7,13 @@ use mcp_testkit_core::{
 
 use super::reader::Reader;
 use crate::scenario::{
-    expect::conditions::{Condition, Conditions, compile},
+    expect::{
+        comparing::compile,
+        conditions::{Condition, Conditions, MATCHER_NAMES},
+    },
     values::template::Template,
 };
 
-const BUILT_IN: &[&str] = &[
-    "equals", "contains", "matches", "length", "type", "exists", "min", "max", "not",
-];
 const TYPES: &[&str] = &[
     "string", "number", "integer", "boolean", "array", "object", "null",
 ];
@@ -23,7 +23,7 @@ impl<'a> Reader<'a> {
     pub(super) fn matcher_names(&self) -> Vec<&'a str> {
         let hosts = self.extensions.matchers.iter();
         let hosts = hosts.map(|(name, _)| name.as_str());
-        BUILT_IN.iter().copied().chain(hosts).collect()
+        MATCHER_NAMES.iter().copied().chain(hosts).collect()
     }
 
     /// A matcher of any value. An object is a plain value if none of its keys looks like a matcher.
@@ -60,15 +60,53 @@ impl<'a> Reader<'a> {
         node.allow_only(&[others, &self.matcher_names()].concat())?;
         let mut conditions = Vec::new();
         for (key, value) in node.members()?.filter(|(key, _)| !others.contains(key)) {
-            conditions.push(self.condition(key, value)?);
+            match (key, value.items()) {
+                ("contains", Some(items @ [_, ..])) => {
+                    for item in items {
+                        conditions.push(self.condition(key, item)?);
+                    }
+                }
+                ("not", _) => conditions.extend(self.negations(value)?),
+                _ => conditions.push(self.condition(key, value)?),
+            }
         }
         Ok(Conditions(conditions))
+    }
+
+    /// What stands under `not`. A list there, or under its `contains`, rules out each of its items.
+    /// An object there is always a matcher, since a misspelt one would else hold for anything.
+    fn negations(&self, node: &Node) -> Result<Vec<Condition>, FileError> {
+        if let Some(items) = node.items() {
+            let each: Result<Vec<_>, _> = items.iter().map(|item| self.negations(item)).collect();
+            return match each? {
+                each if each.is_empty() => {
+                    Err(node.error("write `not: { equals: [] }` for a list that is not empty"))
+                }
+                each => Ok(each.into_iter().flatten().collect()),
+            };
+        }
+        let written = self.template(node)?;
+        let conditions = match node.is_object() {
+            true => self.scalar_matcher(node)?.0,
+            false => vec![Condition::Equals(written.clone())],
+        };
+        if conditions
+            .iter()
+            .all(|it| matches!(it, Condition::Contains(_)))
+        {
+            let negate = |it| Condition::Not(Conditions(vec![it]), written.clone());
+            return Ok(conditions.into_iter().map(negate).collect());
+        }
+        Ok(vec![Condition::Not(Conditions(conditions), written)])
     }
 
     fn condition(&self, key: &str, node: &Node) -> Result<Condition, FileError> {
         let mut hosts = self.extensions.matchers.iter().rev();
         if let Some((_, matcher)) = hosts.find(|(name, _)| name == key) {
             return Ok(Condition::Host(matcher.clone(), self.template(node)?));
+        }
+        if ["contains", "matches"].contains(&key) && node.as_str() == Some("") {
+            return Err(node.error("is empty, and so would hold for anything"));
         }
         Ok(match key {
             "equals" => Condition::Equals(self.template(node)?),
@@ -86,8 +124,7 @@ impl<'a> Reader<'a> {
             "type" => Condition::Type(read_types(node)?),
             "exists" => Condition::Exists(self.placeholder_or::<bool>(node)?),
             "min" => Condition::Min(self.placeholder_or::<f64>(node)?),
-            "max" => Condition::Max(self.placeholder_or::<f64>(node)?),
-            _ => Condition::Not(self.value_matcher(node)?, self.template(node)?),
+            _ => Condition::Max(self.placeholder_or::<f64>(node)?),
         })
     }
 

@@ -24,7 +24,15 @@ use crate::{
     },
 };
 
-const TEST_KEYS: &[&str] = &["name", "description", "steps", "rows", "weight", "strict"];
+const TEST_KEYS: &[&str] = &[
+    "name",
+    "description",
+    "steps",
+    "rows",
+    "weight",
+    "protocol",
+    "strict",
+];
 const SERVER_KEYS: &[&str] = &[
     "url",
     "serverUrl",
@@ -79,11 +87,18 @@ pub(in crate::scenario) fn read(
         plan.masker = survey::add_secrets(plan.masker, &document.root, None);
         plan.files.push(document.identity.clone());
     }
+    // What a secret variable is made of is a secret too, and so is what that is made of.
+    for document in documents.iter().chain(&documents) {
+        if let Some(variables) = document.root.get("variables") {
+            plan.masker = survey::add_secrets(plan.masker, variables, None);
+        }
+    }
     let mut names = variables::read(&documents, &additions.variables, &used, &mut plan)?;
     names.captured_anywhere = Arc::new(captured);
     plan.masker = plan.scope.add_fixed_secrets(plan.masker);
     plan.servers = read_servers(&documents, &names)?;
     read_steps(&documents, names, additions, &mut plan)?;
+    plan.mask_step_names();
     if plan.tests.is_empty() {
         return Err(FileError::new(
             &plan.file,
@@ -247,7 +262,9 @@ fn read_test(node: &Node, mut reader: Reader<'_>, plan: &mut Plan) -> Result<Tes
             .error("must be from 0 to 1000000000"));
     }
     let strictness = filled(node, "strict").map(read_strictness).transpose()?;
+    let revisions = list(node, "protocol").iter().map(Node::decode);
     Ok(Test {
+        revisions: revisions.collect::<Result<_, _>>()?,
         name,
         location: reader.source.locate(node),
         steps,

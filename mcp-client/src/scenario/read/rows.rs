@@ -32,7 +32,12 @@ impl Reader<'_> {
                 let rows = if is_yaml_name(&file) || file.to_lowercase().ends_with(".json") {
                     self.listed_rows(&Node::parse(&file, &text)?)?
                 } else {
-                    csv_file::parse(&file, &text, used)?
+                    let is_needed = |name: &&String| {
+                        self.names.admit(name, node).is_err()
+                            && !self.names.captured_anywhere.contains(*name)
+                    };
+                    let needed = used.iter().filter(is_needed).cloned().collect();
+                    csv_file::parse(&file, &text, used, &needed)?
                 };
                 (file, rows)
             }

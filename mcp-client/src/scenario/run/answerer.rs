@@ -17,6 +17,7 @@ use crate::{
         expect::events::{EventKind, Seen},
         plan::{Answers, Plan},
         values::{
+            cells::Purpose,
             scope::{Scope, text_of},
             template::Template,
         },
@@ -62,10 +63,9 @@ impl Answerer {
             .chain(&plan.answers);
         let mut kinds = Vec::from_iter(all.map(|(kind, _)| *kind));
         // A server asks only a client that declares a kind, so `questions: 0` would else always hold.
-        if kinds.is_empty()
-            && plan
-                .all_steps()
-                .any(|it| it.expectations.watches(EventKind::Questions))
+        if plan
+            .all_steps()
+            .any(|it| it.expectations.watches(EventKind::Questions))
         {
             kinds = QuestionKind::ALL.to_vec();
         }
@@ -174,7 +174,7 @@ fn form_answer(template: &Template, question: &Question, scope: &Scope) -> Resul
     let skipped_steps = usize::from(is_whole(&template.fill(scope)?));
     let types_at =
         |place: &[String]| allowed_types(schema, place.get(skipped_steps..).unwrap_or_default());
-    let json = template.fill_typed(scope, &types_at)?;
+    let json = template.fill_typed(scope, &types_at, Purpose::SendEvenIfWrong)?;
     match &*text_of(&json) {
         "accept" => Ok(Answer::accept(json!({}))),
         "decline" => Ok(Answer::decline()),

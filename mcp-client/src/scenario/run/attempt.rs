@@ -16,6 +16,8 @@ pub(super) struct Attempt {
     /// How the call itself went, whatever is expected of it.
     pub(super) sample: Sample,
     pub(super) misses: Vec<Miss>,
+    /// What may be wrong with the step, and fails nothing. It is not masked.
+    pub(super) hints: Vec<String>,
     /// What was called and with which arguments, if the step got so far.
     pub(super) name: Option<String>,
     pub(super) arguments: Option<RawJson>,
@@ -32,6 +34,7 @@ impl Attempt {
         Self {
             sample,
             misses: Vec::new(),
+            hints: Vec::new(),
             name: None,
             arguments: None,
             has_call_failed: false,

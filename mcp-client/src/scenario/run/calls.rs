@@ -1,6 +1,12 @@
 //! Making the call of a step: a request or an action, with its values filled in.
 
-use mcp_testkit_core::{RawJson, json::ObjectWriter, method, model::Tool};
+use mcp_testkit_core::{
+    RawJson,
+    json::{ObjectWriter, SchemaDocument},
+    method,
+    model::Tool,
+    text,
+};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -15,7 +21,7 @@ use crate::{
             response::Response,
         },
         plan::{Call, DEFAULT_SERVER, Step},
-        values::{cells::Misfit, scope::text_of, template::Template},
+        values::{cells::Purpose, scope::text_of, template::Template},
     },
     time_limit::within,
 };
@@ -64,10 +70,71 @@ impl Session {
             Err(error) => Attempt::of_error(error),
         };
         attempt.sample.duration = duration;
+        if self.gives_hints && attempt.response.is_some() {
+            let hints = self.hints(
+                step,
+                &method,
+                name.as_deref(),
+                arguments.as_ref(),
+                attempt.sample.is_success(),
+            );
+            attempt.hints = Box::pin(hints).await;
+        }
         attempt.name = Some(name.unwrap_or(method).into_owned());
         attempt.arguments = arguments;
         attempt.progress = progress.as_mut().map(drain).unwrap_or_default();
         Ok(attempt)
+    }
+
+    /// A misspelt name gives an error too, and a misspelt argument may be ignored. Either could make
+    /// a step hold for the wrong reason.
+    async fn hints(
+        &self,
+        step: &Step,
+        method: &str,
+        name: Option<&str>,
+        arguments: Option<&RawJson>,
+        has_succeeded: bool,
+    ) -> Vec<String> {
+        let client = self
+            .client(step.server)
+            .filter(|it| it.server_capabilities().has("tools"));
+        let (Some(client), method::CALL_TOOL, Some(name)) = (client, method, name) else {
+            let nearest = text::nearest(method, method::ALL.iter().map(|known| known.name));
+            let nearest = nearest.filter(|it| *it != method && !has_succeeded);
+            return Vec::from_iter(nearest.map(|it| format!("the nearest method is {it:?}")));
+        };
+        if has_succeeded && arguments.is_none() {
+            return Vec::new();
+        }
+        let misspelt = |tool: Option<&Tool>| {
+            let schema = tool?.input_schema().unwrap_or(&Value::Null);
+            let known = SchemaDocument::new(schema).member_names();
+            let keys = Vec::from_iter(
+                arguments
+                    .into_iter()
+                    .flat_map(|it| it.members().map(|(key, _)| key)),
+            );
+            Some(text::misspellings(
+                keys.iter().map(|key| &**key),
+                &known,
+                "the tool has no argument",
+            ))
+        };
+        match self.look_at_tool(step.server, name.trim(), misspelt).await {
+            Ok(Some(hints)) => hints,
+            Ok(None) if !has_succeeded => {
+                let Ok(tools) = client.list_tools().await else {
+                    return Vec::new();
+                };
+                let nearest = text::nearest(name, tools.iter().map(Tool::name));
+                let nearest = nearest
+                    .map(|it| format!("; the nearest is {it:?}"))
+                    .unwrap_or_default();
+                vec![format!("the server lists no tool {name:?}{nearest}")]
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// Fills in the arguments. The outer error is the server's, and the inner one the scenario's.
@@ -79,13 +146,13 @@ impl Session {
         written: &Template,
     ) -> Result<Result<RawJson, String>, Error> {
         // A wrong value is more likely a slip in the data than a test, unless an error is expected.
-        let misfit = match step.expectations.error {
-            Some(_) => Misfit::StaysText,
-            None => Misfit::IsRefused,
+        let purpose = match step.expectations.error {
+            Some(_) => Purpose::SendEvenIfWrong,
+            None => Purpose::Send,
         };
         let with_schema = |tool: Option<&Tool>| {
             let schema = tool.and_then(Tool::input_schema).unwrap_or(&Value::Null);
-            written.fill_arguments(&self.scope, &|place| allowed_types(schema, place), misfit)
+            written.fill_typed(&self.scope, &|place| allowed_types(schema, place), purpose)
         };
         let filled = match name {
             Some(_) if method == method::GET_PROMPT && written.sole_name().is_none() => {

@@ -77,29 +77,30 @@ pub(super) fn failure(step: &Step, attempt: &Attempt, miss: &Miss, masker: &Mask
     }
     let expected = format!(
         "{} {}",
-        shown(&miss.relation, masker),
+        shown(miss.relation.trim_end(), masker),
         cut(&expected.unwrap_or_default())
     );
-    let expected = expected.trim().replace("  ", " ");
+    let expected = expected.trim().to_owned();
     let actual = actual.map_or("nothing".to_owned(), |actual| cut(&actual));
     failure.message = format!("expected {expected}, got {actual}");
     failure.expected = Some(expected);
     failure.actual = Some(actual);
-    failure.remark = miss
-        .remark
-        .as_ref()
-        .map(|it| masker.excerpt(it.as_bytes(), MAX_VALUE_CHARS));
+    failure.remark = miss.remark.as_ref().map(|(words, value)| match value {
+        Some(value) => format!("{words} {}", cut(&masked_value(value, "", masker))),
+        None => words.clone(),
+    });
     failure
 }
 
 /// `json` on one line. It is masked as it would be under the keys of `path`.
 fn masked_value(json: &RawJson, path: &str, masker: &Masker) -> String {
     let mut keys = path.split(['.', '[', ']', '\'', '"']);
-    let Some(key) = keys.find(|key| masker.is_secret_key(key)) else {
-        return masker.excerpt(json.as_str().as_bytes(), MAX_COMPARED_CHARS);
-    };
+    let key = keys
+        .find(|key| masker.is_secret_key(key))
+        .unwrap_or("value");
     let masked = masker.mask_json(&ObjectWriter::new().raw(key, json).finish());
-    text::printable(masked.get(key).unwrap_or(RawJson::NULL).as_str()).into_owned()
+    let masked = masked.get(key).unwrap_or(RawJson::NULL).on_one_line();
+    text::printable(text::prefix(masked.as_str(), MAX_COMPARED_CHARS)).into_owned()
 }
 
 /// Where two texts begin alike for long, both start shortly before their first difference.

@@ -63,6 +63,11 @@ impl Session {
         if !attempt.sample.is_success() && !is_error_expected {
             attempt.has_call_failed = true;
             attempt.misses.push(unexpected_failure(&attempt));
+            if attempt.response.is_some() && !step.expectations.others.is_empty() {
+                attempt.hints.push(
+                    "a step that expects an error needs \"error\" under \"expect\"".to_owned(),
+                );
+            }
             return attempt;
         }
         let Some(mut response) = attempt.response.take() else {
@@ -77,9 +82,11 @@ impl Session {
         if expected.watches(EventKind::Logs) {
             misses.extend(Box::pin(self.judge_logs(step, logs_missed_before)).await);
         }
+        // A step that has failed captures too, so that a secret among its captures is masked.
+        let limits = &self.context.builder.options.limits;
+        let uncaptured = expected.capture(&response, &mut self.scope, limits);
         if misses.is_empty() {
-            let limits = &self.context.builder.options.limits;
-            misses.extend(expected.capture(&response, &mut self.scope, limits));
+            misses.extend(uncaptured);
         }
         attempt
     }

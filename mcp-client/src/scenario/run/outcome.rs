@@ -24,6 +24,12 @@ pub(super) struct Outcome {
 impl StepWatcher for Outcome {
     fn finished(&mut self, session: &Session, step: &Step, attempt: Attempt, tries: u64) {
         self.has_timed_out |= attempt.has_timed_out;
+        for hint in &attempt.hints {
+            self.notes.push(explain::shown(
+                &format!("{}: {hint}", step.location),
+                &session.masker(),
+            ));
+        }
         if attempt.misses.is_empty() {
             return;
         }

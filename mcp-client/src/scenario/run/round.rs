@@ -59,6 +59,7 @@ impl<'a> Round<'a> {
     ) -> Self {
         let mut session = Session::new(servers.clone(), builder.clone(), 0);
         session.watch_deviations();
+        session.gives_hints = true;
         Self {
             session,
             options,
@@ -213,6 +214,14 @@ impl<'a> Round<'a> {
     async fn run_tests(&mut self, mut can_run: bool) {
         let plan = self.session.plan().clone();
         for test in &plan.tests {
+            if let Some(revision) = self.revision.filter(|it| self.leaves_out(test, *it)) {
+                let note = format!(
+                    "the test at {} is not for {revision}, and was left out",
+                    test.location
+                );
+                self.report.add_note(note);
+                continue;
+            }
             for row in rows_of(test) {
                 let Some(name) = self.selected_name(test, row) else {
                     continue;
@@ -227,6 +236,11 @@ impl<'a> Round<'a> {
                 tokio::task::coop::consume_budget().await;
             }
         }
+    }
+
+    /// A test that needs forms still fails where its one revision has none, as it then proves nothing.
+    fn leaves_out(&self, test: &Test, revision: Revision) -> bool {
+        !test.is_for(revision) && (self.options.in_all_revisions || !test.revisions.is_empty())
     }
 
     async fn run_test(&mut self, test: &Test, row: Option<(usize, &Row)>, result: &mut TestResult) {
@@ -306,7 +320,7 @@ impl<'a> Round<'a> {
                 return false;
             }
             self.restart_note = Some(
-                "an earlier test lost its server, and the new connection has had no setup"
+                "an earlier test lost its server, which may have forgotten all that came before"
                     .to_owned(),
             );
         }

@@ -40,6 +40,8 @@ pub(super) struct Session {
     pub(super) logs: Vec<Option<Events<RawJson>>>,
     /// The tools that a server did not list, so that no call asks for the list again.
     pub(super) unlisted_tools: Mutex<HashSet<(usize, String)>>,
+    /// Whether calls are looked over for misspelt names, which load has no time for.
+    pub(super) gives_hints: bool,
     pub(super) answerer: Option<Answerer>,
     /// The rules that were broken since they were last taken.
     deviations: Arc<Mutex<Vec<Deviation>>>,
@@ -72,6 +74,7 @@ impl Session {
             client_names: client_names.collect(),
             logs: plan.servers.iter().map(|_| None).collect(),
             unlisted_tools: Mutex::default(),
+            gives_hints: false,
             answerer,
             deviations: Arc::default(),
             servers,

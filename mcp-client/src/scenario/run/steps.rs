@@ -71,8 +71,10 @@ impl Session {
             return (self.attempt(step).await, 1);
         };
         let started = Instant::now();
+        let mark = self.scope.mark();
         let mut tries = 0;
         loop {
+            self.scope.forget_since(mark);
             let attempt = Box::pin(self.attempt(step)).await;
             tries += 1;
             let time_left = retry.time_limit.saturating_sub(started.elapsed());

@@ -61,13 +61,18 @@ impl ScenarioUser {
     ) -> Self {
         let plan = servers.plan.clone();
         builder.options.revision = builder.options.revision.or(plan.revision);
-        let mut session = Session::new(servers, builder, seat.user);
         let mut strictnesses = plan
             .tests
             .iter()
             .map(|test| &test.strictness)
             .chain([&plan.strictness]);
-        if strictnesses.any(|it| it.all_rules || !it.rules.is_empty()) {
+        let is_strict = strictnesses.any(|it| it.all_rules || !it.rules.is_empty());
+        #[cfg(feature = "schema")]
+        if is_strict {
+            builder = builder.check_schemas();
+        }
+        let mut session = Session::new(servers, builder, seat.user);
+        if is_strict {
             session.watch_deviations();
         }
         Self {
@@ -219,8 +224,11 @@ impl StepWatcher for Recorder<'_> {
             ),
             Some(miss) => {
                 let failure = explain::failure(step, &attempt, miss, &session.masker());
-                let path = failure.path.map(|path| path + ": ").unwrap_or_default();
-                Sample::failure(FAILED_CHECK, path + &failure.message)
+                let path = failure
+                    .path
+                    .map(|path| format!(" at {path}"))
+                    .unwrap_or_default();
+                Sample::failure(FAILED_CHECK, failure.message + &path)
             }
         };
         sample.duration = call.duration();

@@ -6,11 +6,15 @@ use mcp_testkit_core::RawJson;
 use super::numbers::{self, DecimalMark};
 use crate::client::argument_types::has_one_of;
 
-/// What becomes of a text that has none of the allowed types.
+/// What a value is for, which decides what becomes of one that is empty or of a wrong type.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::scenario) enum Misfit {
-    StaysText,
-    IsRefused,
+pub(in crate::scenario) enum Purpose {
+    /// A wrong one is refused.
+    Send,
+    /// A wrong one stays text.
+    SendEvenIfWrong,
+    /// The allowed type is that of the actual value, and there is none if that is absent.
+    Compare,
 }
 
 /// `text` as one of the `allowed` types, or `None` if it is empty and is to be left out. With no
@@ -19,9 +23,12 @@ pub(in crate::scenario) fn with_type(
     text: &str,
     decimals: DecimalMark,
     allowed: &[&str],
-    misfit: Misfit,
+    purpose: Purpose,
 ) -> Result<Option<RawJson>, String> {
     let trimmed = text.trim();
+    if purpose == Purpose::Compare && trimmed.is_empty() && allowed != ["null"] {
+        return Ok((!allowed.is_empty()).then(|| string(text)));
+    }
     let takes_text = allowed.is_empty() || allowed.contains(&"string");
     if !takes_text
         && (allowed.contains(&"number") || allowed.contains(&"integer"))
@@ -42,7 +49,7 @@ pub(in crate::scenario) fn with_type(
     }
     match boolean(trimmed).filter(|_| allowed.contains(&"boolean")) {
         Some(flag) => Ok(Some(serde_json::Value::from(flag).into())),
-        None if misfit == Misfit::StaysText => Ok(Some(string(text))),
+        None if purpose != Purpose::Send => Ok(Some(string(text))),
         None => Err(format!(
             "is not of the type {}, which the schema asks for; \
              only a step that expects an error sends it as text",

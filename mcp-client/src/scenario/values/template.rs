@@ -8,7 +8,7 @@ use mcp_testkit_core::{
 };
 
 use super::{
-    cells::{self, Misfit},
+    cells::{self, Purpose},
     scope::{Scope, Variable, text_of},
 };
 
@@ -106,21 +106,12 @@ impl Template {
         &self,
         scope: &Scope,
         types_at: TypesAt<'_>,
-    ) -> Result<RawJson, String> {
-        self.fill_arguments(scope, types_at, Misfit::StaysText)
-    }
-
-    /// Like [`fill_typed`](Self::fill_typed), with a choice for what has none of the types.
-    pub(in crate::scenario) fn fill_arguments(
-        &self,
-        scope: &Scope,
-        types_at: TypesAt<'_>,
-        misfit: Misfit,
+        purpose: Purpose,
     ) -> Result<RawJson, String> {
         if !self.depends_on_types(scope) {
             return self.fill(scope);
         }
-        let filled = fill_part(&self.json, scope, types_at, misfit, &mut Vec::new())?;
+        let filled = fill_part(&self.json, scope, types_at, purpose, &mut Vec::new())?;
         Ok(filled.unwrap_or_else(|| cells::string("")))
     }
 }
@@ -130,12 +121,12 @@ fn fill_part(
     json: &RawJson,
     scope: &Scope,
     types_at: TypesAt<'_>,
-    misfit: Misfit,
+    purpose: Purpose,
     place: &mut Vec<String>,
 ) -> Result<Option<RawJson>, String> {
     let mut fill_child = |step: String, child: &RawJson| {
         place.push(step);
-        let filled = fill_part(child, scope, types_at, misfit, place);
+        let filled = fill_part(child, scope, types_at, purpose, place);
         place.pop();
         filled
     };
@@ -158,10 +149,12 @@ fn fill_part(
     let Some(decimals) = value.untyped else {
         return Ok(Some(value.json));
     };
-    cells::with_type(&text_of(&value.json), decimals, &types_at(place), misfit).map_err(|problem| {
-        let name = scalar.sole_name().unwrap_or_default();
-        format!("the value {} of {{{{{name}}}}} {problem}", value.json)
-    })
+    cells::with_type(&text_of(&value.json), decimals, &types_at(place), purpose).map_err(
+        |problem| {
+            let name = scalar.sole_name().unwrap_or_default();
+            format!("the value {} of {{{{{name}}}}} {problem}", value.json)
+        },
+    )
 }
 
 /// The JSON array of these items.

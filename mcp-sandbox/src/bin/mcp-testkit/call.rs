@@ -6,7 +6,9 @@ use std::{
 };
 
 use clap::Args;
-use mcp_testkit_client::{Arguments, Client, Error, Operation, Party, RawJson, model::LogLevel};
+use mcp_testkit_client::{
+    Arguments, Client, Error, Masker, Operation, Party, RawJson, model::LogLevel,
+};
 use mcp_testkit_core::{json::Node, method};
 
 use crate::{
@@ -30,9 +32,9 @@ pub(crate) struct Call {
     /// Fill in a form that the server shows; repeatable. Or write accept, decline or cancel
     #[arg(long, value_name = "name=value")]
     answer: Vec<String>,
-    /// The least severe log message to ask for and show
-    #[arg(long, default_value = "debug", value_name = "LEVEL")]
-    log_level: LogLevel,
+    /// Ask for the log messages of this level and above, such as debug or error
+    #[arg(long, value_name = "LEVEL")]
+    log_level: Option<LogLevel>,
     #[command(flatten)]
     journal: JournalFlag,
     #[command(flatten)]
@@ -68,6 +70,10 @@ impl Call {
         builder = builder
             .observer(opening.clone())
             .observer(notifications::print);
+        // A log message may repeat a secret among the arguments.
+        let masker = Masker::new().learning();
+        masker.learn(request.arguments.as_str());
+        builder = builder.masker(masker);
         if !self.answer.is_empty() {
             builder = builder.handler(FormAnswer::parse(&self.answer)?);
         }
@@ -99,9 +105,11 @@ impl Call {
         if request.name.is_none() {
             return request.operation.run(client).await;
         }
-        if client.server_capabilities().has("logging") {
-            // A server that refuses this may still answer the call.
-            _ = client.logs(self.log_level).await;
+        // A stateless server sends none unasked, and asking it takes no request of its own.
+        let is_free =
+            client.revision().is_stateless() && client.server_capabilities().has("logging");
+        if let Some(level) = self.log_level.or(is_free.then_some(LogLevel::Debug)) {
+            client.logs(level).await?;
         }
         let (watched, _progress) = client.with_progress();
         request.operation.run(&watched).await

@@ -15,7 +15,7 @@ use crate::{
     failure::Failure,
     interrupt::interruption,
     notes::print_note,
-    output::{check_outputs, print_json, print_text, write_output},
+    output::{check_outputs, print_json, print_text, write_failure, write_output},
     rules::nearest_rule,
     target::TargetFlags,
 };
@@ -128,6 +128,20 @@ impl CheckServer {
             ));
             return Ok(());
         };
+        // The earlier file has the tests of errors that are mended by now, and perhaps a user's edits.
+        if let Some(earlier) = path
+            .is_file()
+            .then(|| std::fs::read(path).ok())
+            .flatten()
+            .filter(|it| !it.is_empty() && it != scenario.as_bytes())
+        {
+            let backup = path.with_added_extension("bak");
+            std::fs::write(&backup, earlier).map_err(|error| write_failure(&backup, &error))?;
+            print_note(format_args!(
+                "note: the earlier tests are kept in {}",
+                backup.display()
+            ));
+        }
         write_output(&self.save, || scenario)?;
         print_note(format_args!(
             "note: `mcp-testkit test {shown}` fails until the errors are mended"

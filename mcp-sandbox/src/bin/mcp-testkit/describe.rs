@@ -12,7 +12,7 @@ use crate::{
     failure::Failure,
     findings::Findings,
     output::print_text,
-    signature::{Member, Signature},
+    signature::{Member, Signature, short},
     suggestions,
     target::TargetFlags,
 };
@@ -23,6 +23,7 @@ const LINE_CHARS: usize = 116;
 const SIGNATURE_DEPTH: usize = 1;
 const DETAILS_DEPTH: usize = 4;
 const MAX_DETAIL_LINES: usize = 1000;
+const MAX_DESCRIPTION_CHARS: usize = 4000;
 
 /// The annotations that are shown when they are true.
 const HINTS: &[(&str, &str)] = &[
@@ -282,7 +283,7 @@ fn add_details<'a>(
     for member in members {
         let constraints = CONSTRAINTS
             .iter()
-            .filter_map(|key| Some(format!("{key} {}", member.schema.get(key)?)));
+            .filter_map(|key| Some(format!("{key} {}", short(member.schema.get(key)?))));
         let constraints = Vec::from_iter(constraints);
         let mut line = format!("{indent}{}", signature.member(member, 0));
         if !constraints.is_empty() {
@@ -290,6 +291,7 @@ fn add_details<'a>(
         }
         lines.push(line);
         let description = member.schema["description"].as_str().unwrap_or_default();
+        let description = text::prefix(description, MAX_DESCRIPTION_CHARS);
         lines.extend(
             description
                 .trim()

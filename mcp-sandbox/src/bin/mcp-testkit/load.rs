@@ -18,6 +18,7 @@ use crate::{
     failure::Failure,
     findings::Findings,
     interrupt::interruption,
+    mask::MaskFlags,
     notes::print_note,
     output::{check_outputs, print_json, print_text, write_output},
     target::TargetFlags,
@@ -95,6 +96,8 @@ pub(crate) struct LoadTest {
     #[arg(long, value_parser = parse_duration, requires = "locust")]
     master_timeout: Option<Duration>,
     #[command(flatten)]
+    mask: MaskFlags,
+    #[command(flatten)]
     target: TargetFlags,
 }
 
@@ -121,7 +124,8 @@ impl LoadTest {
             None => self.tool_workload()?,
         };
         workload.check()?;
-        let workload = workload.with_client(self.target.builder(findings)?);
+        let workload =
+            workload.with_client(self.target.builder(findings)?.masker(self.mask.masker()?));
         for warning in workload.warnings() {
             print_note(format_args!("warning: {warning}"));
         }
@@ -148,7 +152,12 @@ impl LoadTest {
     }
 
     fn scenario(&self, file: &Path) -> Result<Scenario, Failure> {
-        let scenario = self.variables.builder()?.load(file)?.seed(self.seed);
+        let scenario = self
+            .variables
+            .builder()?
+            .masker(self.mask.masker()?)
+            .load(file)?
+            .seed(self.seed);
         Ok(match self.target.optional_target()? {
             Some(target) => scenario.server(target),
             None => scenario,

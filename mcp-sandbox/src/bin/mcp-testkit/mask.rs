@@ -1,4 +1,4 @@
-//! The flags that name more secrets, which `record` and `verify` share.
+//! The flags that name more secrets, which several subcommands share.
 
 use clap::Args;
 use mcp_testkit_client::Masker;

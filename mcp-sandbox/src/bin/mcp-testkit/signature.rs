@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use mcp_testkit_core::json::SchemaDocument;
+use mcp_testkit_core::{json::SchemaDocument, text};
 use serde_json::Value;
 
 /// How many parts of one schema are written. References could otherwise multiply them without end.
@@ -10,6 +10,7 @@ const MAX_PARTS: usize = 2000;
 /// How many references and alternatives are followed on the way to one part.
 const MAX_STEPS: usize = 32;
 const MAX_CHOICES: usize = 12;
+const MAX_VALUE_CHARS: usize = 100;
 
 /// One member of an object.
 pub(crate) struct Member<'a> {
@@ -87,11 +88,11 @@ impl<'a> Signature<'a> {
         let mark = if member.is_required { "" } else { "?" };
         let mut text = format!(
             "{}{mark}: {}",
-            member.name,
+            short(member.name),
             self.type_of(member.schema, depth)
         );
         if let Some(default) = member.schema.get("default").filter(|it| !it.is_null()) {
-            text += &format!(" = {default}");
+            text += &format!(" = {}", short(default));
         }
         text
     }
@@ -106,11 +107,13 @@ impl<'a> Signature<'a> {
         }
         self.parts_left.set(self.parts_left.get() - 1);
         if let Some(constant) = schema.get("const") {
-            return vec![constant.to_string()];
+            return vec![short(constant)];
         }
         if let Some(choices) = schema["enum"].as_array() {
-            let mut shown = Vec::from_iter(choices.iter().take(MAX_CHOICES).map(Value::to_string));
+            let mut shown = Vec::from_iter(choices.iter().take(MAX_CHOICES).map(short));
             shown.extend((choices.len() > MAX_CHOICES).then(|| "…".to_owned()));
+            self.parts_left
+                .set(self.parts_left.get().saturating_sub(shown.len()));
             return shown;
         }
         let branches = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
@@ -156,7 +159,17 @@ impl<'a> Signature<'a> {
             "object" if depth > 0 && !self.members(schema).is_empty() => {
                 format!("{{{}}}", self.member_list(schema, depth - 1).join(", "))
             }
-            _ => name.to_owned(),
+            _ => short(name),
         }
     }
+}
+
+/// A value or a name, cut if it is long. Many references can lead to the same one.
+pub(crate) fn short(value: impl ToString) -> String {
+    let whole = value.to_string();
+    let start = text::prefix(&whole, MAX_VALUE_CHARS);
+    format!(
+        "{start}{}",
+        if start.len() < whole.len() { "…" } else { "" }
+    )
 }

@@ -105,20 +105,10 @@ async fn about_method(client: &Client, method: &str) -> Result<Vec<String>, Erro
 
 /// A hint for each key of `object` that `schema` lacks and that is near one which it has.
 pub(crate) fn misspelt_members(object: &RawJson, schema: &Value, opening: &str) -> Vec<String> {
-    let branches = SchemaDocument::new(schema).included(schema);
-    let properties = branches
-        .iter()
-        .filter_map(|branch| branch["properties"].as_object());
-    let known = Vec::from_iter(properties.flat_map(|it| it.keys()).map(String::as_str));
-    misspelt(object, &known, opening)
+    misspelt(object, &SchemaDocument::new(schema).member_names(), opening)
 }
 
 fn misspelt(object: &RawJson, known: &[&str], opening: &str) -> Vec<String> {
-    let mut hints = Vec::new();
-    for (key, _) in object.members().filter(|(key, _)| !known.contains(&&**key)) {
-        if let Some(nearest) = text::nearest(&key, known.iter().copied()) {
-            hints.push(format!("{opening} {key:?}; the nearest is {nearest:?}"));
-        }
-    }
-    hints
+    let keys = Vec::from_iter(object.members().map(|(key, _)| key));
+    text::misspellings(keys.iter().map(|key| &**key), known, opening)
 }

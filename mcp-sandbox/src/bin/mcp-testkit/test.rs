@@ -70,8 +70,19 @@ impl Test {
     /// Reads and checks all files, so that a mistake in the last is found before the first runs.
     fn scenarios(&self) -> Result<Vec<Scenario>, Failure> {
         let builder = self.variables.builder()?.masker(self.mask.masker()?);
-        let loaded = builder.load_all(&self.paths)?;
         let target = self.target.optional_target()?;
+        if let Some(word) = self
+            .paths
+            .iter()
+            .skip(1)
+            .find(|path| target.is_none() && !path.exists())
+        {
+            let word = printable(&word.to_string_lossy()).into_owned();
+            return Err(Failure::usage(format_args!(
+                "{word} is no file or folder; a server's command goes after `--`"
+            )));
+        }
+        let loaded = builder.load_all(&self.paths)?;
         let is_target_taken = loaded.iter().any(Scenario::takes_a_server);
         let mut client = self
             .target
