@@ -25,18 +25,25 @@
 //! | `tls-ring` (default) | HTTPS with the `ring` provider |
 //! | `tls` | HTTPS with a provider of yours |
 //! | `oauth` | the `oauth` module: credentials that sign in |
+//! | `blocking` | the `blocking` module: a client for tests that are not async |
+//! | `harness` | the `harness` module: hosting a service, and running a test in every revision |
 //! | `check` | the `check` module: finding a server's bugs with no test written |
 //! | `scenario` | the `scenario` module: test suites that are written as YAML or JSON files |
 //! | `load` | the `load` module: virtual users, reports and thresholds |
 //! | `locust` | running a load test as a worker of a Locust master |
 //! | `schema` | checking structured results against their schemas |
+//! | `schemars` | tools whose schemas come from Rust types: `Tool::with_input_type` |
 
 pub mod actions;
+#[cfg(feature = "blocking")]
+pub mod blocking;
 #[cfg(feature = "check")]
 pub mod check;
 mod client;
 mod error;
 mod form;
+#[cfg(feature = "harness")]
+pub mod harness;
 mod hooks;
 #[cfg(feature = "load")]
 pub mod load;
@@ -54,12 +61,13 @@ pub mod transport;
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
 pub use client::{Arguments, Client, ClientBuilder, Events, Operation, RawMessage, RawReply};
-pub use error::{Error, HttpError, TimeoutError, TransportError};
+pub use error::{Error, HttpError, OtherError, TimeoutError, TransportError};
 pub use hooks::{Answers, Challenge, Credentials, Handler};
 pub use http;
 pub use mcp_testkit_core::{
     BoxError, Deviation, FileError, Journal, LimitExceeded, Limits, Masker, Message, Observer,
-    Party, RawJson, Revision, RpcError, Rule, TransportKind, UnknownName, journal, model,
+    Party, RawJson, Revision, RpcError, Rule, TransportKind, UnknownName, journal, json, method,
+    model, text,
     wire::{DecodeError, MessageKind},
 };
 pub use net::{Connector, Io};

@@ -5,6 +5,7 @@
 mod check;
 mod client;
 mod features;
+mod harness;
 mod http_servers;
 mod layers;
 mod load;

@@ -52,14 +52,18 @@ impl Drop for Held {
     }
 }
 
-#[doc(hidden)]
 impl RawJson {
     /// About how much memory this takes as a tree of values.
+    #[doc(hidden)]
     pub fn decoded_bytes(&self) -> usize {
         scan::tree_bytes(self.as_str().as_bytes())
     }
 
-    /// Fails if this would go past `decoded_bytes` as a tree of values.
+    /// Checks that this may be made a tree of values, which takes many times the memory of its text.
+    ///
+    /// # Errors
+    ///
+    /// If that would go past [`Limits::decoded_bytes`].
     pub fn check_decodable(&self, limits: &Limits) -> Result<(), LimitExceeded> {
         if self.as_str().len() <= limits.decoded_bytes() / MAX_GROWTH {
             return Ok(());
@@ -68,6 +72,10 @@ impl RawJson {
     }
 
     /// Like [`decode`](Self::decode), for what a peer sent.
+    ///
+    /// # Errors
+    ///
+    /// If it is no `T`, or fails [`check_decodable`](Self::check_decodable).
     pub fn decode_within<T: DeserializeOwned>(&self, limits: &Limits) -> serde_json::Result<T> {
         self.check_decodable(limits)
             .map_err(serde_json::Error::custom)?;
@@ -75,6 +83,10 @@ impl RawJson {
     }
 
     /// Like [`decode`](Self::decode), for what a peer sent that is small in any real use.
+    ///
+    /// # Errors
+    ///
+    /// If it is no `T`, or is far larger than a name or a set of capabilities can be.
     pub fn decode_small<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
         self.decode_within(&Limits::default().with_decoded_bytes(SMALL_BYTES))
     }

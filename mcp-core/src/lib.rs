@@ -20,25 +20,25 @@
 
 #[doc(hidden)]
 pub mod budget;
+#[doc(hidden)]
+pub mod clock;
 #[cfg(feature = "findings")]
 pub mod findings;
 pub mod journal;
-#[doc(hidden)]
 pub mod json;
-#[doc(hidden)]
 pub mod method;
 pub mod model;
 #[doc(hidden)]
 pub mod rules;
 #[doc(hidden)]
 pub mod shape;
-#[doc(hidden)]
 pub mod text;
 pub mod wire;
 
 mod error;
 mod limits;
 mod mask;
+mod pointers;
 mod revision;
 mod scan;
 

@@ -69,6 +69,7 @@ pub const ELICITATION_COMPLETE: &str = "notifications/elicitation/complete";
 
 /// Who may send a method.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Sender {
     /// Only a client.
     Client,
@@ -80,6 +81,7 @@ pub enum Sender {
 
 /// What is true of one method.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub struct Method {
     /// Its name on the wire.
     pub name: &'static str,

@@ -1,6 +1,6 @@
 //! Small helpers for text that people type or read: no control characters, no endless lines.
 
-use std::{borrow::Cow, error::Error, time::Duration};
+use std::{borrow::Cow, error::Error, fmt, time::Duration};
 
 use crate::error::BoxError;
 
@@ -41,7 +41,24 @@ pub fn prefix(text: &str, max_chars: usize) -> &str {
         .map_or(text, |(end, _)| &text[..end])
 }
 
+/// Says how a value changed. `None` means that it is missing on that side.
+pub fn describe_change(old: Option<&impl fmt::Display>, new: Option<&impl fmt::Display>) -> String {
+    match (old.map(shorten), new.map(shorten)) {
+        (Some(old), Some(new)) => format!("was {old}, is now {new}"),
+        (Some(old), None) => format!("removed; was {old}"),
+        (None, new) => format!("added: {}", new.unwrap_or_default()),
+    }
+}
+
+/// The first 200 characters of a value, with an ellipsis if it has more. Nothing is masked.
+pub fn shorten(json: &impl fmt::Display) -> String {
+    let json = json.to_string();
+    let shown = prefix(&json, 200);
+    format!("{shown}{}", if shown.len() < json.len() { "…" } else { "" })
+}
+
 /// The name among `known` that `written` is most likely a misspelling of, if any is near enough.
+#[doc(hidden)]
 pub fn nearest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let comparable = |name: &str| prefix(name.trim(), MAX_NAME_CHARS).to_lowercase();
     let written = comparable(written);
@@ -62,6 +79,7 @@ pub fn nearest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> O
 
 /// What to write in place of the unknown name `written`: the nearest of `known`, and a list of
 /// them. `plural` says what they are, as in "the keys here".
+#[doc(hidden)]
 pub fn choices<'a>(
     written: &str,
     plural: &str,
@@ -85,6 +103,7 @@ pub fn choices<'a>(
 
 /// A sentence for each of `written` that is not among `known` but is near one of them. It begins
 /// with `opening`, as in "the tool has no argument".
+#[doc(hidden)]
 pub fn misspellings<'a>(
     written: impl IntoIterator<Item = &'a str>,
     known: &[&str],
@@ -112,6 +131,7 @@ pub fn causes(error: &dyn Error) -> String {
 }
 
 /// The start of a caught panic's message, fit to print.
+#[doc(hidden)]
 pub fn panic_message(panic: &dyn std::any::Any) -> String {
     let message = panic
         .downcast_ref::<String>()
@@ -131,6 +151,7 @@ pub fn without_position(error: &serde_json::Error) -> String {
 
 /// Reads a length of time such as `250ms`, `1.5s` or `2m 30s`. A bare number other than 0 is
 /// refused, since it could mean seconds or milliseconds.
+#[doc(hidden)]
 pub fn parse_duration(text: &str) -> Result<Duration, BoxError> {
     humantime::parse_duration(&text.trim().to_lowercase()).map_err(|_| {
         format!("{text:?} is not a length of time; write it with a unit, such as 250ms or 10s")

@@ -27,7 +27,7 @@
 //! | To | See |
 //! |---|---|
 //! | say what the server does | [`Mock`], [`matchers`], [`Reply`], [`MocksFile`] |
-//! | compute replies | [`Responder`], [`Call`] |
+//! | compute replies | [`responders`], [`Responder`], [`Call`] |
 //! | misbehave on purpose | [`Fault`], [`Quirk`], [`Gate`] |
 //! | check what the client did | [`Endpoint::verify`], [`Endpoint::wait_for`], [`Journal`] |
 //! | embed it in a tool | [`Endpoint`], [`Settings`] |
@@ -36,6 +36,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `schema` | checking arguments and structured results against the tools' schemas |
+//! | `schemars` | tools whose schemas come from Rust types: `Tool::with_input_type` |
 //! | `oauth` | `OAuthServer`, a mock authorization server |
 //! | `tls` | serving HTTPS |
 //! | `yaml` | mocks files in YAML |
@@ -58,7 +59,7 @@ mod transport;
 
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
-pub use call::Call;
+pub use call::{Call, CallBuilder};
 pub use file::MocksFile;
 pub use hooks::{Authenticator, BasicAuth, BearerAuth, Catalog, Refusal};
 pub use host::{
@@ -68,7 +69,8 @@ pub use http;
 pub use matchers::Matcher;
 pub use mcp_testkit_core::{
     BoxError, Deviation, FileError, Journal, LimitExceeded, Limits, Masker, Message, Observer,
-    Party, RawJson, Revision, RpcError, Rule, TransportKind, UnknownName, journal, model,
+    Party, RawJson, Revision, RpcError, Rule, TransportKind, UnknownName, journal, json, method,
+    model, text,
     wire::{DecodeError, MessageKind},
 };
 pub use mock::{Fixture, Mock, Mounted, Responder, Scoped, Times, responders};

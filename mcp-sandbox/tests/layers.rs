@@ -46,6 +46,5 @@ fn the_files_of_each_system_import_only_downwards() {
         "layout secrets list_kind capabilities request replies order calls definitions disk \
          document warnings saver upstream transcript forward proxy handle builder",
     );
-    assert_order("drift", "report schema lists calls");
-    assert_order("drift::schema", "sameness inclusion outline explain");
+    assert_order("drift", "report lists calls");
 }

@@ -8,6 +8,7 @@ mod file_schemas;
 mod inspector;
 mod layers;
 mod platform;
+mod public_api;
 mod recording;
 mod rust_sdk;
 mod send;

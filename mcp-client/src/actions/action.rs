@@ -53,6 +53,18 @@ pub trait Action: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Runs the action for one virtual user. An error becomes a failed sample.
+    /// Runs the action for one virtual user. An error becomes a failed sample; for one of your own,
+    /// see [`Error::other`].
     async fn run(&self, context: &mut Context, values: &Values) -> Result<Sample, Error>;
+}
+
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl Action {
+        fn name(&self) -> &str;
+        fn display_path(&self) -> &str;
+        fn description(&self) -> &str;
+        fn parameters(&self) -> Vec<Parameter>;
+        async fn run(&self, context: &mut Context, values: &Values) -> Result<Sample, Error>;
+    }
 }

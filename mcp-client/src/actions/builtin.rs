@@ -13,7 +13,7 @@ use super::{
     sample::Sample,
 };
 use crate::{
-    client::{Arguments, Client, operation::Operation},
+    client::{Arguments, operation::Operation},
     error::Error,
     form,
     target::{Command, Target, parse_url},
@@ -50,14 +50,17 @@ impl Action for Connect {
             Parameter::new("arguments", "One argument of that program.").repeatable(),
             Parameter::new("timeout", "How long connecting may take, in milliseconds.")
                 .with_default("10000"),
+            Parameter::new(
+                "env",
+                "An environment variable of the server's program, as NAME=value.",
+            )
+            .repeatable(),
         ]
     }
 
     async fn run(&self, context: &mut Context, values: &Values) -> Result<Sample, Error> {
-        // Closing comes first, so that no later action reaches the earlier server if this fails.
-        if let Some(earlier) = context.remove::<Client>(Context::CLIENT) {
-            earlier.close().await;
-        }
+        // A mistake in the values must not leave later actions with the earlier server either.
+        context.disconnect().await;
         let kind = values.require("type")?;
         let transport = kind.parse().map_err(|_| {
             Error::usage(format_args!(
@@ -69,13 +72,15 @@ impl Action for Connect {
             TransportKind::Stdio => command_target(values)?,
             _ => url_target(values)?,
         };
-        let builder = context.builder.clone().transport(transport);
-        let client = builder.connect_timeout(timeout).connect(target).await?;
+        let builder = context
+            .builder()
+            .transport(transport)
+            .connect_timeout(timeout);
+        let client = context.connect_with(builder, target).await?;
         let content = format!(
             "MCP client connected over {transport}, in revision {}.",
             client.revision()
         );
-        context.insert(Context::CLIENT, client);
         Ok(Sample::success(content))
     }
 }
@@ -87,7 +92,21 @@ fn command_target(values: &Values) -> Result<Target, Error> {
         ));
     };
     let arguments = values.all("arguments").filter_map(form::non_blank);
-    Ok(Command::new(program).args(arguments).into())
+    let mut command = Command::new(program).args(arguments);
+    for variable in values.all("env").filter_map(form::non_blank) {
+        match variable.split_once('=') {
+            Some((name, value)) if !name.trim().is_empty() => {
+                command = command.env(name.trim(), value)
+            }
+            // It is not quoted, since it may be a secret alone.
+            _ => {
+                return Err(Error::usage(
+                    "A value of \"env\" is not written as NAME=value.",
+                ));
+            }
+        }
+    }
+    Ok(command.into())
 }
 
 fn url_target(values: &Values) -> Result<Target, Error> {
@@ -208,12 +227,11 @@ impl Action for Disconnect {
     }
 
     async fn run(&self, context: &mut Context, _: &Values) -> Result<Sample, Error> {
-        let Some(client) = context.remove::<Client>(Context::CLIENT) else {
+        if !context.disconnect().await {
             return Ok(Sample::success(
                 "No MCP client found. Already disconnected.",
             ));
-        };
-        client.close().await;
+        }
         Ok(Sample::success("MCP client disconnected."))
     }
 }

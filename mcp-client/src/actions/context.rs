@@ -10,6 +10,7 @@ use std::{
 use crate::{
     client::{Client, ClientBuilder},
     error::Error,
+    target::Target,
 };
 
 /// What one virtual user keeps between actions: named values of any type.
@@ -17,6 +18,8 @@ use crate::{
 pub struct Context {
     /// Whether the running action has asked for a client in vain, and so reached no server.
     pub(super) has_lacked_client: AtomicBool,
+    /// Whether an action has connected, so that a scenario learns the new client's secrets.
+    pub(crate) has_new_client: bool,
     values: BTreeMap<String, Box<dyn Any + Send + Sync>>,
     /// The options that each connection of this user starts from.
     pub(crate) builder: ClientBuilder,
@@ -40,6 +43,48 @@ impl Context {
             builder,
             ..Self::default()
         }
+    }
+
+    /// The options that the host gave for this user's connections, such as its masker.
+    pub fn builder(&self) -> ClientBuilder {
+        self.builder.clone()
+    }
+
+    /// Connects as `MCP_CONNECT` does: closes the user's client if it has one, connects with the
+    /// host's options, and keeps the new client for later actions.
+    ///
+    /// # Errors
+    ///
+    /// As [`Client::connect`]. The user then has no client.
+    pub async fn connect(&mut self, target: impl Into<Target>) -> Result<&Client, Error> {
+        self.connect_with(self.builder(), target).await
+    }
+
+    /// Like [`connect`](Self::connect), with options that you have added to
+    /// [`builder`](Self::builder).
+    ///
+    /// # Errors
+    ///
+    /// As `connect`.
+    pub async fn connect_with(
+        &mut self,
+        builder: ClientBuilder,
+        target: impl Into<Target>,
+    ) -> Result<&Client, Error> {
+        // Closing comes first, so that no later action reaches the earlier server if this fails.
+        self.disconnect().await;
+        self.has_new_client = true;
+        self.insert(Self::CLIENT, builder.connect(target).await?);
+        self.client()
+    }
+
+    /// Closes the user's client as `MCP_DISCONNECT` does, and says whether it had one.
+    pub async fn disconnect(&mut self) -> bool {
+        let Some(client) = self.remove::<Client>(Self::CLIENT) else {
+            return false;
+        };
+        client.close().await;
+        true
     }
 
     /// The user's client, or an error that says how to get one.

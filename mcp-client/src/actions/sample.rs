@@ -29,6 +29,9 @@ impl Sample {
     /// The status when the call could not be completed.
     pub const UNKNOWN_ERROR: &'static str = "NL-MCP-UNKNOWN-ERROR";
 
+    /// The status when the action failed with an error of its own, an [`Error::Other`].
+    pub const ACTION_ERROR: &'static str = "ACTION-ERROR";
+
     /// A success with this response content.
     pub fn success(content: impl Into<String>) -> Self {
         let content = content.into();
@@ -88,6 +91,7 @@ impl From<Error> for Sample {
         match &error {
             Error::Tool(result) => Self::failure(Self::SERVER_ERROR, result.text()),
             Error::Rpc(error) => Self::failure(Self::SERVER_ERROR, error.message()),
+            Error::Other(error) => Self::failure(Self::ACTION_ERROR, error.to_string()),
             // Our own errors already hold their causes, with secrets masked.
             _ => Self {
                 bytes: 0,

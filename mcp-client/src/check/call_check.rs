@@ -1,7 +1,5 @@
 //! The trait that judges each answer.
 
-use std::sync::Arc;
-
 use mcp_testkit_core::findings::Finding;
 
 use super::trial::Trial;
@@ -24,20 +22,14 @@ pub trait CallCheck: Send + Sync + 'static {
     fn check(&self, trial: &Trial) -> Vec<Finding>;
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    impl CallCheck beside closures {
+        fn check(&self, trial: &Trial) -> Vec<Finding>;
+    }
+}
+
 impl<F: Fn(&Trial) -> Vec<Finding> + Send + Sync + 'static> CallCheck for F {
     fn check(&self, trial: &Trial) -> Vec<Finding> {
         self(trial)
-    }
-}
-
-impl<T: CallCheck + ?Sized> CallCheck for Arc<T> {
-    fn check(&self, trial: &Trial) -> Vec<Finding> {
-        T::check(self, trial)
-    }
-}
-
-impl CallCheck for Box<dyn CallCheck> {
-    fn check(&self, trial: &Trial) -> Vec<Finding> {
-        (**self).check(trial)
     }
 }

@@ -48,6 +48,7 @@ impl CommandLine {
                 line.target = vec!["--url".to_owned(), masker.mask(url)];
                 return line;
             }
+            Place::InProcess(_) => return line,
             Place::Command(command) => command,
         };
         if let Some(folder) = &command.folder {

@@ -1,6 +1,6 @@
 //! The trait of a check that runs once, and how one is run.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use mcp_testkit_core::findings::{Finding, Severity};
@@ -58,25 +58,14 @@ pub trait ServerCheck: Send + Sync + 'static {
     }
 }
 
-macro_rules! forward {
-    ($($pointer:ident),*) => {$(
-        #[async_trait]
-        impl<T: ServerCheck + ?Sized> ServerCheck for $pointer<T> {
-            fn name(&self) -> &str {
-                T::name(self)
-            }
-
-            async fn check(&self, server: &mut Server) -> Result<(), Error> {
-                T::check(self, server).await
-            }
-
-            fn follows_calls(&self) -> bool {
-                T::follows_calls(self)
-            }
-        }
-    )*};
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl ServerCheck {
+        fn name(&self) -> &str;
+        fn follows_calls(&self) -> bool;
+        async fn check(&self, server: &mut Server) -> Result<(), Error>;
+    }
 }
-forward!(Arc, Box);
 
 /// Runs `check`. This fails if the server cannot be reached any more.
 pub(super) async fn run(server: &mut Server, check: &dyn ServerCheck) -> Result<(), Error> {

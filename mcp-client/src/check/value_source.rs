@@ -1,7 +1,5 @@
 //! The trait that supplies values for arguments.
 
-use std::sync::Arc;
-
 use mcp_testkit_core::model::Tool;
 use serde_json::Value;
 
@@ -28,29 +26,16 @@ pub trait ValueSource: Send + Sync + 'static {
     fn learn(&self, trial: &Trial) {}
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    impl ValueSource beside closures {
+        fn values(&self, argument: &Argument<'_>) -> Vec<Value>;
+        fn learn(&self, trial: &Trial);
+    }
+}
+
 impl<F: Fn(&Argument<'_>) -> Vec<Value> + Send + Sync + 'static> ValueSource for F {
     fn values(&self, argument: &Argument<'_>) -> Vec<Value> {
         self(argument)
-    }
-}
-
-impl<T: ValueSource + ?Sized> ValueSource for Arc<T> {
-    fn values(&self, argument: &Argument<'_>) -> Vec<Value> {
-        T::values(self, argument)
-    }
-
-    fn learn(&self, trial: &Trial) {
-        T::learn(self, trial);
-    }
-}
-
-impl ValueSource for Box<dyn ValueSource> {
-    fn values(&self, argument: &Argument<'_>) -> Vec<Value> {
-        (**self).values(argument)
-    }
-
-    fn learn(&self, trial: &Trial) {
-        (**self).learn(trial);
     }
 }
 

@@ -179,6 +179,49 @@ impl ClientBuilder {
         self.with(|options| options.connector = Some(Arc::new(connector)))
     }
 
+    /// Puts a transport of your own around the one that each connection gets, to watch, delay or
+    /// change what it carries. The last one added is the outermost. [`bridge`](Self::bridge) does not
+    /// use them.
+    ///
+    /// ```
+    /// use mcp_testkit_client::transport::{Incoming, Transport};
+    /// use mcp_testkit_client::{Bytes, Client, Error, async_trait, http::HeaderMap};
+    ///
+    /// struct Signed(Box<dyn Transport>);
+    ///
+    /// #[async_trait]
+    /// impl Transport for Signed {
+    ///     // With this, every method that is not written here goes to the wrapped transport.
+    ///     fn inner(&self) -> Option<&dyn Transport> {
+    ///         Some(&*self.0)
+    ///     }
+    ///
+    ///     async fn exchange(&self, message: Bytes, headers: &HeaderMap) -> Result<Incoming, Error> {
+    ///         let mut headers = headers.clone();
+    ///         headers.insert("x-signed-length", message.len().into());
+    ///         self.0.exchange(message, &headers).await
+    ///     }
+    /// }
+    ///
+    /// let builder = Client::builder().wrap_transport(Signed);
+    /// ```
+    pub fn wrap_transport<T: Transport>(
+        self,
+        wrap: impl Fn(Box<dyn Transport>) -> T + Send + Sync + 'static,
+    ) -> Self {
+        self.with(|options| {
+            options
+                .wrappers
+                .push(Arc::new(move |inner| Box::new(wrap(inner))))
+        })
+    }
+
+    /// Whether dropping the client [verifies](Client::verify) it. It does by default; a long-lived
+    /// host opts out.
+    pub fn verify_on_drop(self, verify: bool) -> Self {
+        self.with(|options| options.verify_on_drop = verify)
+    }
+
     /// Trusts the certificates in this PEM text, besides the system's roots.
     #[cfg(feature = "tls")]
     pub fn root_certificate(self, pem: impl Into<Vec<u8>>) -> Self {

@@ -52,6 +52,20 @@ impl Client {
         Ok(result)
     }
 
+    /// Calls a tool, and [decodes](CallToolResult::decode) its result as a `T`.
+    ///
+    /// # Errors
+    ///
+    /// As [`call_tool`](Self::call_tool), and with [`Error::Other`] if the result is no `T`.
+    pub async fn call_tool_as<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        arguments: impl Serialize,
+    ) -> Result<T, Error> {
+        let decoded = self.call_tool(name, arguments).await?.decode();
+        decoded.map_err(|error| Error::other(self.journal().masker().mask(&error.to_string())))
+    }
+
     /// Like [`call_tool`](Self::call_tool), but also gives the result as it came, with its numbers
     /// and the order of its keys.
     pub(crate) async fn call_tool_raw(

@@ -36,9 +36,27 @@ use crate::{
 
 /// A connection to one server.
 ///
+/// ```
+/// use mcp_testkit_client::Client;
+/// use serde_json::json;
+/// # use mcp_testkit_listener::{Listener, Mock, Reply};
+///
+/// # #[tokio::main] async fn main() {
+/// # let server = Listener::start().unwrap();
+/// # server.mount(Mock::tool("sum").respond(Reply::text("3")));
+/// let client = Client::connect(server.url()).await.unwrap();
+/// let sum: u32 = client.call_tool_as("sum", json!({ "numbers": [1, 2] })).await.unwrap();
+/// assert_eq!(sum, 3);
+/// # }
+/// ```
+///
 /// Clones share the connection, and calls on them run concurrently. Dropping a call's future
 /// cancels the call. Dropping the last clone ends the connection and kills a server that it
 /// started; [`close`](Self::close) does that gracefully.
+///
+/// # Panics
+///
+/// Dropping the last clone panics if [`verify`](Self::verify) would fail.
 #[derive(Clone)]
 pub struct Client {
     connection: Arc<AbortOnDrop>,
@@ -52,6 +70,13 @@ struct AbortOnDrop(Arc<Connection>);
 impl Drop for AbortOnDrop {
     fn drop(&mut self) {
         self.0.abort();
+        // A second panic would abort the process.
+        if self.0.options().verify_on_drop
+            && !std::thread::panicking()
+            && let Some(panic) = self.0.recorder().first_panic()
+        {
+            panic!("{panic}\nThis was checked when the client was dropped.");
+        }
     }
 }
 
@@ -122,6 +147,21 @@ impl Client {
     /// Everything that went over the wire, and the rules that the server broke.
     pub fn journal(&self) -> &Journal {
         self.connection().journal()
+    }
+
+    /// Checks that no [`Handler`] and no observer has panicked. They run in tasks of the client's,
+    /// where a panic alone would fail no test.
+    ///
+    /// # Errors
+    ///
+    /// With the first such panic. It is then forgotten, and not reported again on drop.
+    pub fn verify(&self) -> Result<(), Error> {
+        let recorder = self.connection().recorder();
+        let Some(panic) = recorder.first_panic() else {
+            return Ok(());
+        };
+        recorder.forget_panic();
+        Err(Error::other(panic))
     }
 
     /// Whether the connection is over: closed by us, or its process or stream has ended.

@@ -42,6 +42,14 @@ pub trait Credentials: Send + Sync + 'static {
     }
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl Credentials {
+        async fn authorization(&self, server: &Url) -> Result<Option<HeaderValue>, Error>;
+        async fn renew(&self, challenge: &Challenge) -> Result<bool, Error>;
+    }
+}
+
 /// A refusal that new credentials might overcome.
 pub struct Challenge {
     pub(crate) server: Url,

@@ -10,7 +10,8 @@ use serde_json::json;
 /// Answers a server's questions, in either era: elicitation, sampling and roots.
 ///
 /// An async closure that takes a [`Question`] is a handler, and [`Answers`] gives fixed ones. Where
-/// an accepted form leaves out a field that has a default, the client fills it in.
+/// an accepted form leaves out a field that has a default, the client fills it in. One that panics
+/// fails the test; see [`Client::verify`](crate::Client::verify).
 ///
 /// ```
 /// use mcp_testkit_client::model::{Answer, Question, QuestionKind};
@@ -36,6 +37,14 @@ pub trait Handler: Send + Sync + 'static {
     /// Says which kinds of question the client declares. By default it declares all three.
     fn capabilities(&self) -> Capabilities {
         declaring(QuestionKind::ALL.iter().copied())
+    }
+}
+
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl Handler beside closures {
+        fn capabilities(&self) -> Capabilities;
+        async fn answer(&self, question: Question) -> Result<Answer, RpcError>;
     }
 }
 

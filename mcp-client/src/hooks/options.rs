@@ -9,7 +9,13 @@ use mcp_testkit_core::{
 use serde_json::Value;
 
 use super::{credentials::Credentials, handler::Handler};
-use crate::net::{Connector, Dialer};
+use crate::{
+    net::{Connector, Dialer},
+    transport::Transport,
+};
+
+/// Puts a transport of the user's around another.
+pub(crate) type Wrapper = Arc<dyn Fn(Box<dyn Transport>) -> Box<dyn Transport> + Send + Sync>;
 
 /// What `ClientBuilder` collects. Each field is documented at the builder's method that sets it.
 #[derive(Clone)]
@@ -30,6 +36,8 @@ pub(crate) struct Options {
     pub(crate) handler: Option<Arc<dyn Handler>>,
     pub(crate) connector: Option<Arc<dyn Connector>>,
     pub(crate) observers: Vec<Arc<dyn Observer>>,
+    pub(crate) wrappers: Vec<Wrapper>,
+    pub(crate) verify_on_drop: bool,
     pub(crate) limits: Limits,
     pub(crate) masker: Masker,
     pub(crate) strict: bool,
@@ -60,6 +68,8 @@ impl Default for Options {
             handler: None,
             connector: None,
             observers: Vec::new(),
+            wrappers: Vec::new(),
+            verify_on_drop: true,
             limits: Limits::default(),
             masker: Masker::new(),
             strict: false,

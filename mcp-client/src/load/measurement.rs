@@ -37,6 +37,12 @@ pub trait Reporter: Send + Sync + 'static {
     fn report(&self, measurement: &Measurement<'_>);
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    impl Reporter beside closures {
+        fn report(&self, measurement: &Measurement<'_>);
+    }
+}
+
 impl<F: Fn(&Measurement<'_>) + Send + Sync + 'static> Reporter for F {
     fn report(&self, measurement: &Measurement<'_>) {
         self(measurement);
@@ -64,6 +70,9 @@ impl Reporter for Reporters {
 }
 
 /// One step that one user ran.
+///
+/// A report's `calls` counts those of [`Phase::Iteration`] that have [`is_call`](Self::is_call),
+/// and its latencies come from the same. Its `errors` counts those of any phase that did not succeed.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Measurement<'a> {
@@ -85,10 +94,10 @@ pub struct Measurement<'a> {
     /// For a failure, the start of its message, masked.
     pub error: Option<&'a str>,
     /// When the step ended, which gives its place in the timeline.
-    pub(super) ended: Instant,
+    pub ended: Instant,
     /// Whether it adds to the number of calls. A failed check of calls that are already counted
     /// does not, nor does a repeated step that reached no server.
-    pub(super) is_call: bool,
+    pub is_call: bool,
 }
 
 impl Measurement<'_> {

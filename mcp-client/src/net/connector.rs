@@ -40,6 +40,13 @@ pub trait Connector: Send + Sync + 'static {
     async fn connect(&self, host: &str, port: u16) -> io::Result<Box<dyn Io>>;
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl Connector {
+        async fn connect(&self, host: &str, port: u16) -> io::Result<Box<dyn Io>>;
+    }
+}
+
 /// The default connector. It opens TCP to whichever of the host's addresses answers.
 pub(super) struct Tcp;
 

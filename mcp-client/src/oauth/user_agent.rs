@@ -35,6 +35,13 @@ pub trait UserAgent: Send + Sync + 'static {
     async fn sign_in(&self, request: SignIn) -> Result<Url, Error>;
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl UserAgent beside closures {
+        async fn sign_in(&self, request: SignIn) -> Result<Url, Error>;
+    }
+}
+
 #[async_trait]
 impl<F, Fut> UserAgent for F
 where

@@ -25,9 +25,9 @@ use crate::{
     error::Error,
     hooks::Options,
     net::{Address, Http},
-    target::{Command, Place, Target, parse_url},
+    target::{Place, Target, parse_url},
     time_limit::within,
-    transport::{Lines, Sse, Streamable, Transport},
+    transport::{InProcess, Lines, Sse, Streamable, Transport},
 };
 
 /// The server that credentials are asked about on a transport of the user's, unless the base URL
@@ -41,11 +41,20 @@ pub(crate) async fn to_target(
 ) -> Result<Arc<Connection>, Error> {
     let Destination { url, headers } = Destination::resolve(&mut options, Some(&target))?;
     let attempts = Attempts::new(options, headers, url.clone());
-    if let Place::Command(command) = &target.place {
-        attempts.in_time(attempts.start_process(command)).await?;
-    } else {
-        let url = url.ok_or_else(|| Error::usage("there is no URL"))?;
-        attempts.with_credentials(|| attempts.dial(&url)).await?;
+    let Options { limits, masker, .. } = &attempts.setup.options;
+    match &target.place {
+        Place::Command(command) => {
+            let start = || Lines::spawn(command, limits, masker.clone());
+            attempts.in_time(attempts.start_server(start)).await?;
+        }
+        Place::InProcess(starter) => {
+            let start = || Ok(InProcess::start(starter.clone(), limits, masker.clone()));
+            attempts.in_time(attempts.start_server(start)).await?;
+        }
+        Place::Url(_) => {
+            let url = url.ok_or_else(|| Error::usage("there is no URL"))?;
+            attempts.with_credentials(|| attempts.dial(&url)).await?;
+        }
     }
     attempts.finish()
 }
@@ -115,7 +124,10 @@ impl Attempts {
     }
 
     /// Aborts the attempt under way, and makes the connection for the next.
-    fn begin(&self, transport: Box<dyn Transport>) -> Result<Arc<Connection>, Error> {
+    fn begin(&self, mut transport: Box<dyn Transport>) -> Result<Arc<Connection>, Error> {
+        for wrap in &self.setup.options.wrappers {
+            transport = wrap(transport);
+        }
         let kind = transport.kind();
         if let Some(revision) = self.setup.options.revision
             && !revision.runs_on(kind)
@@ -178,7 +190,11 @@ impl Attempts {
         }
     }
 
-    async fn start_process(&self, command: &Command) -> Result<(), Error> {
+    /// Connects to a server of its own, which `start` starts.
+    async fn start_server<T: Transport>(
+        &self,
+        start: impl Fn() -> Result<T, Error>,
+    ) -> Result<(), Error> {
         let options = &self.setup.options;
         if let Some(transport) = options.transport
             && transport != TransportKind::Stdio
@@ -187,15 +203,14 @@ impl Attempts {
                 "the transport {transport} needs a URL, not a command"
             )));
         }
-        let spawn = || Lines::spawn(command, &options.limits, options.masker.clone());
-        let Err(refused) = self.attempt(spawn()?, Opening::Probe).await else {
+        let Err(refused) = self.attempt(start()?, Opening::Probe).await else {
             return Ok(());
         };
         if !matches!(refused.error, Error::Transport(_)) || options.revision.is_some() {
             return Err(refused.error);
         }
         // Some servers exit on any first message but `initialize`.
-        Ok(self.attempt(spawn()?, Opening::Handshake).await?)
+        Ok(self.attempt(start()?, Opening::Handshake).await?)
     }
 
     /// Tries Streamable HTTP and then HTTP+SSE, unless the options choose one.
@@ -228,7 +243,7 @@ impl Attempts {
             return false;
         }
         // Only a server that speaks Streamable HTTP refuses with this code.
-        if refused.error.rpc_code() == Some(RpcError::UNSUPPORTED_REVISION) {
+        if refused.error.code() == Some(RpcError::UNSUPPORTED_REVISION) {
             return false;
         }
         refused.announced_endpoint || refused.status.is_some_and(suggests_older_server)

@@ -143,6 +143,10 @@ impl Connection {
         self.wire.process()
     }
 
+    pub(crate) fn recorder(&self) -> &Recorder {
+        self.wire.recorder()
+    }
+
     pub(crate) fn journal(&self) -> &Journal {
         self.wire.journal()
     }

@@ -125,7 +125,7 @@ async fn after_refused_handshake(
     patience: Duration,
 ) -> Result<Session, Refused> {
     // Only a stateless server refuses with this code. Any other may never answer the probe.
-    let answer = if refused.error.rpc_code() == Some(RpcError::UNSUPPORTED_REVISION) {
+    let answer = if refused.error.code() == Some(RpcError::UNSUPPORTED_REVISION) {
         Ok(probing.await)
     } else {
         timeout(patience, probing).await

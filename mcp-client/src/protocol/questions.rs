@@ -14,6 +14,9 @@ use serde_json::Value;
 use super::{call_options::CallOptions, connection::Connection};
 use crate::{error::Error, hooks::Handler};
 
+/// What the server is told, since a panic's own message is for the test alone.
+const HANDLER_PANICKED: &str = "The client's handler panicked";
+
 /// Answers one `question`, which is an object with a method and parameters.
 ///
 /// `call_handler` takes the place of the builder's handler.
@@ -30,10 +33,15 @@ pub(super) async fn answer(
     let Some(handler) = call_handler.or(options.handler.as_ref()) else {
         return Err(RpcError::method_not_found(question.method()));
     };
-    let answering = AssertUnwindSafe(handler.answer(question.clone()));
+    let answering = AssertUnwindSafe(async { handler.answer(question.clone()).await });
     match answering.catch_unwind().await {
         Ok(answer) => Ok(with_defaults(answer?, &question)),
-        Err(_) => Err(RpcError::internal("The client's handler panicked")),
+        Err(panic) => {
+            connection
+                .recorder()
+                .note_panic("the client's handler", &*panic);
+            Err(RpcError::internal(HANDLER_PANICKED))
+        }
     }
 }
 
@@ -93,6 +101,11 @@ async fn answer_all(
         .iter()
         .map(|(_, question)| answer(connection, question, handler));
     let answers = try_join_all(answering).await.map_err(|error| {
+        if error.message() == HANDLER_PANICKED
+            && let Some(panic) = connection.recorder().first_panic()
+        {
+            return Error::Incompatible(format!("the server asked a question, and {panic}"));
+        }
         Error::Incompatible(format!(
             "the server asked a question that got no answer ({error}); \
              give the client a `Handler` that answers it"

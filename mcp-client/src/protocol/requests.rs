@@ -28,7 +28,7 @@ pub(crate) fn request<'a>(
             Box::pin(tool_calls::list_first(&mut call)).await;
         }
         let result = match call.run().await {
-            Err(error) if is_tool_call && error.rpc_code() == Some(RpcError::HEADER_MISMATCH) => {
+            Err(error) if is_tool_call && error.code() == Some(RpcError::HEADER_MISMATCH) => {
                 Box::pin(tool_calls::retry_with_new_tools(&mut call, error)).await?
             }
             outcome => outcome?,

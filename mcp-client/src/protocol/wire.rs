@@ -64,6 +64,10 @@ impl Wire {
         &self.headers
     }
 
+    pub(super) fn recorder(&self) -> &Recorder {
+        &self.recorder
+    }
+
     pub(super) fn journal(&self) -> &Journal {
         self.recorder.journal()
     }

@@ -19,6 +19,9 @@ const MAX_SHOWN_LENGTH: usize = 300;
 ///     .env("LOG", "debug")
 ///     .current_dir("/srv");
 /// ```
+///
+/// A command of `std` or tokio converts into this, with its program, arguments, variables and
+/// folder. The rest cannot be read from one, `env_clear` included.
 #[derive(Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Command {
@@ -106,6 +109,45 @@ impl Command {
         masker
     }
 }
+
+impl From<&std::process::Command> for Command {
+    fn from(command: &std::process::Command) -> Self {
+        let variables = command.get_envs();
+        Self {
+            program: command.get_program().into(),
+            args: command.get_args().map(Into::into).collect(),
+            env: variables
+                .map(|(name, value)| (name.into(), value.map(Into::into)))
+                .collect(),
+            folder: command.get_current_dir().map(Into::into),
+        }
+    }
+}
+
+impl From<&tokio::process::Command> for Command {
+    fn from(command: &tokio::process::Command) -> Self {
+        command.as_std().into()
+    }
+}
+
+/// Implements `From` for a command itself, and for the `&mut` that its builder methods give.
+macro_rules! from_owned_and_mutable {
+    ($($kind:ty),*) => {$(
+        impl From<$kind> for Command {
+            fn from(command: $kind) -> Self {
+                Self::from(&command)
+            }
+        }
+
+        impl From<&mut $kind> for Command {
+            fn from(command: &mut $kind) -> Self {
+                Self::from(&*command)
+            }
+        }
+    )*};
+}
+
+from_owned_and_mutable!(std::process::Command, tokio::process::Command);
 
 /// Shows the command line with its secrets masked. The variables are left out.
 impl fmt::Debug for Command {

@@ -2,6 +2,7 @@
 
 mod command;
 mod env_file;
+mod in_process;
 mod keeper;
 mod placeholders;
 mod server;
@@ -11,6 +12,7 @@ mod toml_file;
 mod urls;
 
 pub use command::Command;
+pub(crate) use in_process::Starter;
 pub(crate) use server::Place;
 pub use server::Target;
 #[cfg(feature = "scenario")]

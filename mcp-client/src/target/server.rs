@@ -4,14 +4,24 @@ use std::fmt;
 
 use mcp_testkit_core::{Masker, TransportKind};
 use percent_encoding::percent_decode_str;
+use tokio::io::DuplexStream;
 use url::Url;
 
 use super::{
     command::Command,
+    in_process::Starter,
     urls::{MAX_SHOWN_URL_LENGTH, parse_url},
 };
 
-/// A server: a URL, or a [`Command`] that starts one. Text converts into a URL target.
+/// A server: a URL, a [`Command`] that starts one, or one [in this process](Self::in_process). Text
+/// converts into a URL target, and a command of `std` or tokio into a command.
+///
+/// ```
+/// use mcp_testkit_client::Target;
+///
+/// let staging = Target::from("https://mcp.example/mcp").with_header("x-tenant", "7");
+/// let local = Target::from(std::process::Command::new("my-server").arg("--stdio"));
+/// ```
 ///
 /// It is checked when the client connects.
 #[derive(Clone, PartialEq, Eq)]
@@ -26,6 +36,7 @@ pub struct Target {
 pub(crate) enum Place {
     Url(String),
     Command(Command),
+    InProcess(Starter),
 }
 
 impl Target {
@@ -35,6 +46,32 @@ impl Target {
             transport: None,
             headers: Vec::new(),
         }
+    }
+
+    /// A server in this process, framed as stdio is. Each connection calls `start` with the server's
+    /// end of a new stream in memory, and runs its future as a task.
+    ///
+    /// ```
+    /// use mcp_testkit_client::{Client, Target};
+    ///
+    /// # async fn serve(stream: tokio::io::DuplexStream) -> std::io::Result<()> {
+    /// #     mcp_testkit_listener::Listener::builder().endpoint().serve_stream(stream).await
+    /// # }
+    /// # #[tokio::main] async fn main() {
+    /// // With rmcp, this is `|stream| MyServer::new().serve(stream)`.
+    /// let client = Client::connect(Target::in_process(|stream| serve(stream))).await.unwrap();
+    /// # }
+    /// ```
+    ///
+    /// The future may serve until the stream ends, or give a handle on a running server, which is
+    /// then kept as long as the connection. Its error or panic is what the client's calls fail with.
+    pub fn in_process<F, T, E>(start: impl Fn(DuplexStream) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<T, E>> + Send + 'static,
+        T: Send + 'static,
+        E: fmt::Display,
+    {
+        Self::new(Place::InProcess(Starter::new(start)))
     }
 
     /// Sends this header to the server, unless the builder sets one of the same name.
@@ -51,11 +88,11 @@ impl Target {
         self
     }
 
-    /// The URL, or `None` if the target is a command.
+    /// The URL, if the target is one.
     pub fn url(&self) -> Option<&str> {
         match &self.place {
             Place::Url(url) => Some(url),
-            Place::Command(_) => None,
+            Place::Command(_) | Place::InProcess(_) => None,
         }
     }
 
@@ -68,6 +105,7 @@ impl Target {
         match &self.place {
             Place::Url(url) => with_url_secrets(masker, url),
             Place::Command(command) => command.add_secrets(masker),
+            Place::InProcess(_) => masker,
         }
     }
 }
@@ -102,11 +140,26 @@ macro_rules! from_url {
 
 from_url!(&str, String, &String, Url, &Url);
 
-impl From<Command> for Target {
-    fn from(command: Command) -> Self {
-        Self::new(Place::Command(command))
-    }
+/// Implements `From` for each type that converts into a command.
+macro_rules! from_command {
+    ($($kind:ty),*) => {$(
+        impl From<$kind> for Target {
+            fn from(command: $kind) -> Self {
+                Self::new(Place::Command(command.into()))
+            }
+        }
+    )*};
 }
+
+from_command!(
+    Command,
+    std::process::Command,
+    &std::process::Command,
+    &mut std::process::Command,
+    tokio::process::Command,
+    &tokio::process::Command,
+    &mut tokio::process::Command
+);
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -115,6 +168,7 @@ impl fmt::Display for Target {
                 f.write_str(&self.masker().excerpt(url.as_bytes(), MAX_SHOWN_URL_LENGTH))
             }
             Place::Command(command) => write!(f, "{command:?}"),
+            Place::InProcess(_) => f.write_str("in this process"),
         }
     }
 }

@@ -19,6 +19,7 @@ pub struct Incoming {
     status: Option<StatusCode>,
     headers: HeaderMap,
     source: Source,
+    edit: Option<Box<dyn FnMut(Bytes) -> Bytes + Send>>,
 }
 
 /// Where the messages come from.
@@ -76,6 +77,17 @@ impl Incoming {
         }
     }
 
+    /// Passes each message through `edit` as it is read. The head and the means to resume a stream
+    /// stay, so this is how a wrapping transport sees or changes what comes back.
+    #[must_use]
+    pub fn map_messages(mut self, mut edit: impl FnMut(Bytes) -> Bytes + Send + 'static) -> Self {
+        self.edit = Some(match self.edit.take() {
+            Some(mut earlier) => Box::new(move |message| edit(earlier(message))),
+            None => Box::new(edit),
+        });
+        self
+    }
+
     pub(super) fn events(reader: EventReader) -> Self {
         let endpoint = Endpoint::Unexpected;
         Self::new(Source::Events(Box::new(Events { reader, endpoint })))
@@ -86,14 +98,17 @@ impl Incoming {
             status: None,
             headers: HeaderMap::new(),
             source,
+            edit: None,
         }
     }
 
-    pub(crate) fn status(&self) -> Option<StatusCode> {
+    /// The HTTP status, if the transport has one.
+    pub fn status(&self) -> Option<StatusCode> {
         self.status
     }
 
-    pub(crate) fn headers(&self) -> &HeaderMap {
+    /// The HTTP headers.
+    pub fn headers(&self) -> &HeaderMap {
         &self.headers
     }
 
@@ -144,13 +159,21 @@ impl Incoming {
         }
     }
 
-    /// The next message. Dropping the future loses nothing.
-    pub(crate) async fn next(&mut self) -> Result<Option<Bytes>, Error> {
-        match &mut self.source {
-            Source::One(message) => Ok(message.take()),
-            Source::Stream(messages) => messages.next().await.transpose(),
-            Source::Events(events) => events.next_message().await,
-        }
+    /// The next message, or `None` at the end. Dropping the future loses nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the connection fails, or a message is past a limit.
+    pub async fn next(&mut self) -> Result<Option<Bytes>, Error> {
+        let message = match &mut self.source {
+            Source::One(message) => message.take(),
+            Source::Stream(messages) => messages.next().await.transpose()?,
+            Source::Events(events) => events.next_message().await?,
+        };
+        Ok(match &mut self.edit {
+            Some(edit) => message.map(edit),
+            None => message,
+        })
     }
 }
 

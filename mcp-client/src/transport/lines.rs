@@ -14,11 +14,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Transport,
-    incoming::Incoming,
-    process::{Process, ServerProcess},
-};
+use super::{Transport, incoming::Incoming, process::Process, server_process::ServerProcess};
 use crate::{error::Error, target::Command};
 
 /// How long the server's output is still read once it has exited or closed its input. A descendant
@@ -132,7 +128,7 @@ impl Transport for Lines {
     }
 
     fn diagnosis(&self) -> Option<String> {
-        self.process.as_ref()?.stderr_tail()
+        self.process.as_ref()?.stderr.describe()
     }
 }
 

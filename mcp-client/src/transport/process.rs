@@ -1,8 +1,6 @@
 //! A server's process, with all the processes that it starts.
 
 use std::{
-    collections::VecDeque,
-    fmt,
     future::poll_fn,
     io,
     process::{ExitStatus, Stdio},
@@ -15,76 +13,36 @@ use std::{
     time::Duration,
 };
 
-use mcp_testkit_core::{Masker, text};
+use mcp_testkit_core::Masker;
 use parking_lot::Mutex;
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::{
-    io::AsyncReadExt,
     process::{ChildStderr, ChildStdin, ChildStdout},
     time::timeout,
 };
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::stderr::Stderr;
 use crate::{error::Error, target::Command};
 
-/// How much of the end of standard error is kept.
-const MAX_STDERR_BYTES: usize = 4096;
-/// How many of those lines an error shows.
-const MAX_STDERR_LINES: usize = 20;
-const READ_BUFFER_BYTES: usize = 16 * 1024;
 /// How long a server gets to exit: after its input closes, and again after it is asked to.
 const GRACE: Duration = Duration::from_secs(1);
 /// How often a killed child is asked whether it has exited, and how many times at most.
 const REAP_INTERVAL: Duration = Duration::from_millis(1);
 const MAX_REAP_POLLS: usize = 1000;
 
-/// The process of a server that a client has started. It can still be asked after it has ended.
-#[derive(Clone)]
-pub struct ServerProcess(pub(super) Arc<Process>);
-
-impl ServerProcess {
-    /// The last 20 lines of its standard error so far, masked and safe to print.
-    pub fn stderr(&self) -> String {
-        self.0.last_stderr_lines().join("\n")
-    }
-
-    /// How it ended. This is `None` while it runs, and if the client has killed it.
-    pub fn exit_status(&self) -> Option<ExitStatus> {
-        self.0.status.get().copied()
-    }
-
-    /// Whether it went on running when [`close`](crate::Client::close) ended its input, and so was
-    /// asked to terminate.
-    pub fn outlived_its_input(&self) -> bool {
-        self.0.outlived_input.load(Ordering::Acquire)
-    }
-
-    /// Waits until it has ended, and all processes that it started have been killed.
-    pub async fn ended(&self) {
-        self.0.exited().await;
-    }
-}
-
-impl fmt::Debug for ServerProcess {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ServerProcess({})", self.0.name)
-    }
-}
-
 /// A child process that leads a group of its own, so that its descendants can be killed with it.
 pub(super) struct Process {
     /// The command, as errors show it.
-    name: String,
+    pub(super) name: String,
     /// This is taken out when the group is killed, as the group's id may then be used again.
     child: Mutex<Option<Box<dyn ChildWrapper>>>,
     /// This is set only if the child exited before we killed it.
-    status: OnceLock<ExitStatus>,
+    pub(super) status: OnceLock<ExitStatus>,
     /// Cancelled once the group has been killed and the child reaped.
     exited: CancellationToken,
-    outlived_input: AtomicBool,
-    stderr: Mutex<VecDeque<u8>>,
-    stderr_ended: CancellationToken,
-    masker: Masker,
+    pub(super) outlived_input: AtomicBool,
+    pub(super) stderr: Stderr,
 }
 
 impl Process {
@@ -121,9 +79,7 @@ impl Process {
             status: OnceLock::new(),
             exited: CancellationToken::new(),
             outlived_input: AtomicBool::new(false),
-            stderr: Mutex::default(),
-            stderr_ended: CancellationToken::new(),
-            masker,
+            stderr: Stderr::new(masker),
         }
     }
 
@@ -135,10 +91,10 @@ impl Process {
             }
             self.kill();
             // A descendant that has left the group may hold standard error open for ever.
-            _ = timeout(GRACE, self.stderr_ended.cancelled()).await;
+            _ = timeout(GRACE, self.stderr.ended.cancelled()).await;
         };
         let drain = async {
-            self.drain_stderr(stderr).await;
+            self.stderr.drain(stderr).await;
             std::future::pending().await
         };
         tokio::select! {
@@ -154,18 +110,6 @@ impl Process {
             None => Poll::Ready(None),
         })
         .await
-    }
-
-    /// Keeps the pipe from filling up, which would block the server.
-    async fn drain_stderr(&self, mut stderr: ChildStderr) {
-        let mut buffer = vec![0; READ_BUFFER_BYTES];
-        while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
-            let mut tail = self.stderr.lock();
-            tail.extend(&buffer[..length]);
-            let excess = tail.len().saturating_sub(MAX_STDERR_BYTES);
-            tail.drain(..excess);
-        }
-        self.stderr_ended.cancel();
     }
 
     pub(super) async fn exited(&self) {
@@ -203,41 +147,25 @@ impl Process {
         }
     }
 
+    /// Its status and last output may come a moment after its standard output has ended.
+    pub(super) async fn wait_for_last_output(&self) {
+        let last_output = async { tokio::join!(self.exited(), self.stderr.ended.cancelled()) };
+        _ = timeout(GRACE / 2, last_output).await;
+    }
+
     /// The error that says why the server is gone.
     pub(super) async fn exit_error(&self) -> Error {
-        // Its status and last output may come a moment after its standard output has ended.
-        let last_output = async { tokio::join!(self.exited(), self.stderr_ended.cancelled()) };
-        _ = timeout(GRACE / 2, last_output).await;
+        self.wait_for_last_output().await;
         let name = &self.name;
-        let mut message = match self.status.get() {
+        let status = self.status.get().copied();
+        let mut message = match status {
             Some(status) => format!("the server {name} exited ({status})"),
             None => format!("the server {name} closed its standard streams"),
         };
-        if let Some(tail) = self.stderr_tail() {
-            message = format!("{message}; {tail}");
+        if let Some(last_lines) = self.stderr.describe() {
+            message = format!("{message}; {last_lines}");
         }
-        Error::broken(message)
-    }
-
-    /// The end of standard error, masked and safe to print, unless it is empty.
-    pub(super) fn stderr_tail(&self) -> Option<String> {
-        let lines = self.last_stderr_lines();
-        if lines.is_empty() {
-            return None;
-        }
-        let shown = lines.join("\n  ");
-        Some(format!("its standard error ends with:\n  {shown}"))
-    }
-
-    fn last_stderr_lines(&self) -> Vec<String> {
-        let bytes: Vec<u8> = self.stderr.lock().iter().copied().collect();
-        let tail = self.masker.mask(String::from_utf8_lossy(&bytes).trim());
-        let lines = tail
-            .lines()
-            .skip(tail.lines().count().saturating_sub(MAX_STDERR_LINES));
-        lines
-            .map(|line| text::printable(line).into_owned())
-            .collect()
+        Error::exited(message, status)
     }
 }
 

@@ -55,7 +55,8 @@ fn the_built_in_actions_describe_themselves() {
             ("header", None, true),
             ("command", None, false),
             ("arguments", None, true),
-            ("timeout", Some("10000"), false)
+            ("timeout", Some("10000"), false),
+            ("env", None, true)
         ]
     );
 }

@@ -3,6 +3,7 @@
 mod cancelling;
 mod hooks;
 mod lists;
+mod plugins;
 mod questions;
 mod secrets;
 mod streams;

@@ -88,6 +88,7 @@ async fn a_handler_that_fails_or_panics_fails_the_call_with_the_cause() {
             let error = client.call_tool("ask", ()).await.unwrap_err();
             assert!(error.to_string().contains(cause), "{client:?}: {error}");
             client.ping().await.unwrap();
+            assert_eq!(client.verify().is_err(), cause == "panicked");
         }
     }
 }

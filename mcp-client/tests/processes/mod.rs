@@ -1,6 +1,7 @@
 //! The client against real processes, which are shell scripts.
 #![cfg(unix)]
 
+mod asserting;
 mod ending;
 mod messages;
 mod observers;

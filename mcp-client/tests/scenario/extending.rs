@@ -99,3 +99,34 @@ async fn steps_use_the_client_that_an_action_connects_and_values_stay_text() {
         [json!({ "text": r#"","a":""# })]
     );
 }
+
+/// Connects with a token that the scenario does not know.
+struct LogIn(String);
+
+#[async_trait]
+impl Action for LogIn {
+    fn name(&self) -> &str {
+        "LOG_IN"
+    }
+
+    async fn run(&self, context: &mut Context, _: &Values) -> Result<Sample, Error> {
+        let builder = context.builder().bearer("correct-horse-1");
+        context.connect_with(builder, &self.0).await?;
+        Ok(Sample::success(""))
+    }
+}
+
+#[tokio::test]
+async fn later_steps_use_the_client_that_an_action_connected_and_keep_its_secret() {
+    use mcp_testkit_listener::{Listener, Mock, Reply};
+
+    let server = Listener::start().unwrap();
+    server.mount(Mock::tool("t").respond(Reply::text("you are correct-horse-1")));
+    let text = with_steps("{ action: LOG_IN }, { tool: t, expect: { text: hello } }");
+    let builder = Scenario::builder().action(LogIn(server.url()));
+    let scenario = builder.parse("s.yaml", &text).unwrap();
+
+    let report = scenario.run().await.to_string();
+    assert_says(&report, &["you are ***"]);
+    assert!(!report.contains("horse"), "{report}");
+}

@@ -261,3 +261,33 @@ async fn a_scenario_that_cannot_run_applies_no_load() {
     }
     assert!(arguments_of(&server, "echo").is_empty());
 }
+
+#[tokio::test]
+async fn a_reporter_can_reproduce_the_counts() {
+    use std::sync::{Arc, Mutex};
+
+    use mcp_testkit_client::load::{Measurement, Outcome, Phase};
+    use mcp_testkit_listener::{Fault, Mock, Reply};
+
+    let server = Listener::start().unwrap();
+    let failing = Mock::tool("t")
+        .respond(Reply::tool_error("busy"))
+        .then(Fault::status(503));
+    server.mount(
+        failing
+            .then(Reply::text("wrong"))
+            .then(Reply::text("right")),
+    );
+    let counts = Arc::new(Mutex::new((0, 0)));
+    let shared = counts.clone();
+    let reporter = move |measurement: &Measurement<'_>| {
+        let (calls, errors) = &mut *shared.lock().unwrap();
+        *calls += u64::from(measurement.phase == Phase::Iteration && measurement.is_call);
+        *errors += u64::from(measurement.outcome != Outcome::Success);
+    };
+
+    let load = load(&server, &with_steps("{ tool: t, expect: { text: right } }"));
+    let report = load.users(1).iterations(5).reporter(reporter).run().await;
+    assert_eq!((report.calls, report.errors), (5, 3));
+    assert_eq!(*counts.lock().unwrap(), (5, 3));
+}

@@ -4,7 +4,7 @@ use std::{
     any::Any,
     fmt,
     sync::Arc,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, SystemTime},
 };
 
 use bytes::Bytes;
@@ -29,7 +29,8 @@ pub enum Direction {
 
 /// What all entries of one journal share: when it began, and how it masks secrets.
 pub(super) struct Origin {
-    pub(super) started: Instant,
+    /// This is tokio's clock, so that a test that pauses it sees the times that it waited.
+    pub(super) started: tokio::time::Instant,
     pub(super) started_at: SystemTime,
     pub(super) masker: Masker,
 }

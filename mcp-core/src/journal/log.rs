@@ -1,14 +1,9 @@
 //! The journal itself: a bounded list of entries and deviations.
 
-use std::{
-    collections::VecDeque,
-    fmt,
-    sync::Arc,
-    time::{Instant, SystemTime},
-};
+use std::{collections::VecDeque, fmt, sync::Arc, time::SystemTime};
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::{sync::Notify, time::Instant};
 
 use super::{
     entry::{Entry, Origin},
@@ -151,14 +146,26 @@ impl Journal {
     }
 
     /// The first entry, past or future, that `wanted` accepts. It sets no deadline of its own.
-    pub async fn wait_for(&self, mut wanted: impl FnMut(&Entry) -> bool) -> Entry {
-        let mut seen = 0;
+    pub async fn wait_for(&self, wanted: impl FnMut(&Entry) -> bool) -> Entry {
+        self.wait_after(0, wanted).await
+    }
+
+    /// How many entries it has ever recorded, those that it has dropped or forgotten included.
+    pub fn recorded(&self) -> u64 {
+        self.0.state.lock().recorded
+    }
+
+    /// Like [`wait_for`](Self::wait_for), but leaves out the first `past` entries, a number that
+    /// [`recorded`](Self::recorded) gave.
+    pub async fn wait_after(&self, past: u64, mut wanted: impl FnMut(&Entry) -> bool) -> Entry {
+        let mut seen = past;
         loop {
             let entry_added = self.0.entry_added.notified();
             let fresh: Vec<_> = {
                 let state = self.0.state.lock();
-                let unseen = usize::try_from(state.recorded - seen).unwrap_or(usize::MAX);
-                seen = state.recorded;
+                let unseen =
+                    usize::try_from(state.recorded.saturating_sub(seen)).unwrap_or(usize::MAX);
+                seen = seen.max(state.recorded);
                 state
                     .entries
                     .range(state.entries.len().saturating_sub(unseen)..)

@@ -5,7 +5,8 @@ use crate::rules::Deviation;
 
 /// Sees every message and event as it happens.
 ///
-/// It runs in the path of the message, so it should return quickly. A closure is an observer.
+/// It runs in the path of the message, so it should return quickly. A closure is an observer. One
+/// that panics fails its listener's verification, or the test when its client is dropped.
 ///
 /// ```
 /// use mcp_testkit_core::journal::{Event, Observer};
@@ -23,6 +24,12 @@ use crate::rules::Deviation;
 pub trait Observer: Send + Sync + 'static {
     /// Takes one event.
     fn observe(&self, event: &Event<'_>);
+}
+
+crate::forward_through_pointers! {
+    impl Observer beside closures {
+        fn observe(&self, event: &Event<'_>);
+    }
 }
 
 impl<F: Fn(&Event<'_>) + Send + Sync + 'static> Observer for F {

@@ -1,9 +1,15 @@
 //! Writing to a journal, to observers and to the log.
 
-use std::{fmt, sync::Arc};
+use std::{
+    any::Any,
+    fmt,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
+use parking_lot::Mutex;
 
 use super::{
     attachment::Attachment,
@@ -16,6 +22,7 @@ use crate::{
     mask::Masker,
     revision::{Revision, TransportKind},
     rules::{Deviation, Rule, Unchecked},
+    text,
 };
 
 /// A body below this size is copied, since it may be a slice that keeps a larger buffer alive.
@@ -57,6 +64,8 @@ pub struct Recorder {
     observers: Vec<Arc<dyn Observer>>,
     verbosity: Verbosity,
     allowed: Vec<Rule>,
+    /// The first panic in the user's code. Later ones mostly repeat it or follow from it.
+    first_panic: Mutex<Option<String>>,
 }
 
 impl Recorder {
@@ -73,6 +82,7 @@ impl Recorder {
             observers,
             verbosity,
             allowed: Vec::new(),
+            first_panic: Mutex::default(),
         }
     }
 
@@ -183,9 +193,32 @@ impl Recorder {
         self.tell_observers(&Event::Log(level, &line));
     }
 
+    /// Keeps a panic of the user's code, so that its test can fail. Gives its description, masked.
+    pub fn note_panic(&self, who: &str, panic: &dyn Any) -> String {
+        let description = format!("{who} panicked: {}", text::panic_message(panic));
+        let description = self.journal.masker().mask(&description);
+        self.first_panic
+            .lock()
+            .get_or_insert_with(|| description.clone());
+        description
+    }
+
+    /// The first panic that was noted.
+    pub fn first_panic(&self) -> Option<String> {
+        self.first_panic.lock().clone()
+    }
+
+    /// Forgets the panic that was noted.
+    pub fn forget_panic(&self) {
+        *self.first_panic.lock() = None;
+    }
+
     fn tell_observers(&self, event: &Event<'_>) {
         for observer in &self.observers {
-            observer.observe(event);
+            // It mostly runs in a task of ours, where a panic would end that task and fail nothing.
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| observer.observe(event))) {
+                self.note_panic("an observer", &*panic);
+            }
         }
     }
 }

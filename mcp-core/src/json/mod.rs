@@ -1,4 +1,14 @@
 //! JSON that stays raw until someone looks, and ways to compare, check and load it.
+//!
+//! A matcher explains a miss as the built-in ones do with a [`Comparison`]:
+//!
+//! ```
+//! use mcp_testkit_core::{Masker, json::Comparison};
+//! use serde_json::json;
+//!
+//! let differences = Comparison::subset().differences(json!({ "n": 1 }), json!({ "n": 2, "m": 0 }));
+//! assert_eq!(differences[0].describe(&Masker::new()), "/n: expected 1, got 2");
+//! ```
 
 mod comparison;
 mod difference;
@@ -11,9 +21,11 @@ mod number;
 mod raw;
 #[cfg(feature = "schema")]
 mod schema;
+mod schema_changes;
 mod schema_document;
 #[doc(hidden)]
 pub mod schema_graph;
+#[doc(hidden)]
 pub mod template;
 #[doc(hidden)]
 pub mod tree;
@@ -30,6 +42,8 @@ pub use node::Node;
 pub use node_reader::{is_yaml_name, read_text};
 pub use raw::RawJson;
 #[cfg(feature = "schema")]
+#[doc(hidden)]
 pub use schema::{Schema, SchemaError, Unsupported, Violation};
+pub use schema_changes::{SchemaChange, SchemaRole, schema_changes};
 pub use schema_document::SchemaDocument;
 pub use writer::ObjectWriter;

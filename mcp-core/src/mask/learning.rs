@@ -94,7 +94,6 @@ pub(super) fn secret_parts(name: &str, value: &str) -> Vec<String> {
     parts
 }
 
-#[doc(hidden)]
 impl Masker {
     /// This masker with a new memory, which it shares with its clones and with each masker that is
     /// given it through [`and`](Self::and). Only such a masker can learn.

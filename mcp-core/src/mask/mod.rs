@@ -91,7 +91,6 @@ impl Masker {
 
     /// Also masks the value of a header, variable or flag, if its name says that it is a secret.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_named(mut self, name: &str, value: &str) -> Self {
         if self.is_secret_key(name) {
             for part in learning::secret_parts(name, value) {
@@ -120,7 +119,6 @@ impl Masker {
 
     /// A masker of only the keys and values that this one was given or has learned.
     #[must_use]
-    #[doc(hidden)]
     pub fn without_built_in_rules(&self) -> Self {
         Self {
             lacks_built_in_rules: true,
@@ -138,7 +136,6 @@ impl Masker {
     }
 
     /// Whether what stands at this JSON Pointer is a secret.
-    #[doc(hidden)]
     pub fn is_secret_place(&self, pointer: &str) -> bool {
         let mut steps = pointer
             .rsplit('/')

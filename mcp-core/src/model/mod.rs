@@ -28,6 +28,7 @@ mod prompt;
 mod question;
 mod resource;
 mod tool;
+mod typed;
 
 pub use completion::{CompleteParams, CompleteResult};
 pub use content::Content;

@@ -205,7 +205,6 @@ impl Change {
     }
 
     /// The changes that such a filter asks for.
-    #[doc(hidden)]
     pub fn from_filter(filter: &Value) -> Vec<Self> {
         let lists = LIST_FILTERS
             .into_iter()

@@ -8,7 +8,6 @@ mod body;
 pub mod headers;
 mod lines;
 mod message;
-#[doc(hidden)]
 pub mod meta;
 mod rpc_error;
 mod sse;

@@ -71,7 +71,11 @@ fn paths_named(source: &str, module: &str) -> Vec<String> {
         .match_indices("crate::")
         .chain(code.match_indices("super::"))
     {
-        if !code[..start].ends_with(is_in_path) {
+        // An exported macro has no path but the crate's root.
+        let is_macro = code[start..]
+            .trim_start_matches(is_in_path)
+            .starts_with('!');
+        if !code[..start].ends_with(is_in_path) && !is_macro {
             expand("", &code[start..], &mut written);
         }
     }

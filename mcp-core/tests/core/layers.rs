@@ -5,9 +5,13 @@ fn modules_import_only_downwards() {
     assert_layers(
         "",
         &[
-            "error", "text", "scan", "mask", "json", "limits", "budget", "revision", "method",
-            "wire", "model", "rules", "shape", "findings", "journal",
+            "pointers", "clock", "error", "text", "scan", "mask", "json", "limits", "budget",
+            "revision", "method", "wire", "model", "rules", "shape", "findings", "journal",
         ],
+    );
+    assert_layers(
+        "json::schema_changes",
+        &["sameness", "inclusion", "outline", "explain"],
     );
     assert_layers(
         "journal",

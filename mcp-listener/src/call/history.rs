@@ -28,7 +28,7 @@ impl Call {
             headers: entry.header_map(),
             session,
             sessions: sessions.clone(),
-            channel: ReplyChannel::for_entry(shared, entry),
+            channel: ReplyChannel::to_nobody(shared, entry.transport(), entry.exchange()),
             control,
         }))
     }

@@ -1,7 +1,9 @@
 //! A client's request while it is being served.
 
+mod builder;
 mod history;
 mod request;
+mod rewrite;
 mod round;
 mod send;
 
@@ -12,7 +14,7 @@ use std::{
 
 use http::HeaderMap;
 use mcp_testkit_core::{
-    Limits, Message, RawJson, Revision, RpcError, TransportKind,
+    Limits, Masker, Message, RawJson, Revision, TransportKind,
     json::ObjectWriter,
     model::{Answer, Capabilities, Change, Implementation, LogMessage, Progress},
     text,
@@ -21,6 +23,7 @@ use parking_lot::{Mutex, MutexGuard};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use builder::CallBuilder;
 pub(crate) use request::Request;
 pub(crate) use round::Round;
 
@@ -33,10 +36,28 @@ use crate::{
 
 /// A request from a client, as matchers, responders and interceptors see it. Cloning is cheap.
 ///
-/// It looks the same in every revision and on every transport.
+/// It looks the same in every revision and on every transport. [`CallBuilder`] makes one for a unit
+/// test.
+///
+/// ```
+/// use mcp_testkit_listener::{Call, Failure, Reply};
+///
+/// async fn greet(call: Call) -> Result<Reply, Failure> {
+///     let name = call.argument("name").ok_or(Failure::tool("who are you?"))?;
+///     call.progress(1.0, Some(1.0)).await;
+///     Ok(Reply::text(format!("Hello, {name}")))
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Call {
     inner: Arc<Inner>,
+    rewritten: Option<Arc<Rewritten>>,
+}
+
+/// The request that an interceptor has put in place of the client's.
+struct Rewritten {
+    request: Request,
+    arguments: OnceLock<Value>,
 }
 
 struct Inner {
@@ -69,11 +90,25 @@ impl Call {
         self.request().name.as_deref()
     }
 
-    /// The arguments of the tool or prompt, as a `T`. Absent arguments are an empty object, and
-    /// the error is the one that a client should get for wrong ones.
+    /// The arguments of the tool or prompt, as a `T`. Absent arguments are an empty object.
+    ///
+    /// # Errors
+    ///
+    /// If they are no `T`, with the error that the client should get. A responder that returns it
+    /// fails verification under [`verify_arguments`](crate::ListenerBuilder::verify_arguments).
     pub fn arguments<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         let decoded = self.request().arguments.decode_within(self.limits());
         decoded.map_err(|error| invalid("arguments", &error))
+    }
+
+    /// The arguments as they were written, with every digit of their numbers.
+    pub fn raw_arguments(&self) -> &RawJson {
+        &self.request().arguments
+    }
+
+    /// The listener's masker, for text about the call that may hold a secret.
+    pub fn masker(&self) -> &Masker {
+        self.shared().masker()
     }
 
     /// One argument, by its name. Arguments past the `decoded_bytes` limit count as absent, and
@@ -83,6 +118,10 @@ impl Call {
     }
 
     /// All parameters as a `T`, for methods that have no arguments.
+    ///
+    /// # Errors
+    ///
+    /// As [`arguments`](Self::arguments).
     pub fn params<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         let decoded = self.request().params.decode_within(self.limits());
         decoded.map_err(|error| invalid("params", &error))
@@ -197,7 +236,7 @@ impl Call {
     }
 
     /// Has the built-in answer to this `initialize` or `server/discover` declare `capabilities`.
-    #[doc(hidden)]
+    /// A fallback or an interceptor calls it before it passes the call on.
     pub fn declare(&self, capabilities: Capabilities) {
         self.lock_round().declared = Some(Box::new(capabilities));
     }
@@ -228,11 +267,15 @@ impl Call {
         };
         Self {
             inner: Arc::new(inner),
+            rewritten: None,
         }
     }
 
     pub(crate) fn request(&self) -> &Request {
-        &self.inner.parts.request
+        match &self.rewritten {
+            Some(rewritten) => &rewritten.request,
+            None => &self.inner.parts.request,
+        }
     }
 
     pub(crate) fn reply_channel(&self) -> &ReplyChannel {
@@ -278,13 +321,28 @@ impl Call {
     }
 
     pub(crate) fn arguments_value(&self) -> &Value {
-        if let Some(arguments) = self.inner.arguments.get() {
+        let parsed = match &self.rewritten {
+            Some(rewritten) => &rewritten.arguments,
+            None => &self.inner.arguments,
+        };
+        if let Some(arguments) = parsed.get() {
             return arguments;
         }
         let arguments = self.decode_or_report(&self.request().arguments);
-        self.inner
-            .arguments
-            .get_or_init(|| arguments.unwrap_or_default())
+        parsed.get_or_init(|| arguments.unwrap_or_default())
+    }
+
+    /// Fails verification if `failure` says that the call could not be decoded. It gives back one
+    /// that is not reported again.
+    pub(crate) fn report_undecodable(&self, mut failure: Failure) -> Failure {
+        if let Some(reason) = failure.take_decoding_error() {
+            let reason = self.masker().excerpt(reason.as_bytes(), 400);
+            self.shared().report_problem(format_args!(
+                "a responder could not decode {}\n  {reason}",
+                self.describe()
+            ));
+        }
+        failure
     }
 
     /// A part of the request as a tree. If it is too large for that, verification fails.
@@ -335,7 +393,7 @@ impl Call {
 
 fn invalid(what: &str, error: &serde_json::Error) -> Failure {
     let cause = text::without_position(error);
-    RpcError::invalid_params(format!("Invalid {what}: {}", text::prefix(&cause, 300))).into()
+    Failure::undecodable(format!("Invalid {what}: {}", text::prefix(&cause, 300)))
 }
 
 impl fmt::Debug for Call {

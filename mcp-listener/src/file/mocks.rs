@@ -98,6 +98,8 @@ fn read_mock(node: &Node, ignored: &[&str]) -> Result<Mock, FileError> {
                 mock = mock.times(calls.get());
             }
         }
+        // A recording says how often each reply came, the last one too. That is no mistake.
+        mock.ends_with_times = false;
     }
     Ok(mock)
 }

@@ -42,6 +42,14 @@ pub trait Authenticator: Send + Sync + 'static {
     }
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl Authenticator beside closures {
+        async fn authenticate(&self, request: &Parts) -> Result<Caller, Refusal>;
+        async fn serve(&self, request: &Parts, body: Bytes) -> Option<Response<Bytes>>;
+    }
+}
+
 #[async_trait]
 impl<F: Fn(&Parts) -> Result<Caller, Refusal> + Send + Sync + 'static> Authenticator for F {
     async fn authenticate(&self, request: &Parts) -> Result<Caller, Refusal> {

@@ -55,3 +55,21 @@ pub trait Catalog: Send + Sync + 'static {
         Ok(mounted)
     }
 }
+
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl Catalog {
+        async fn tools(&self, call: &Call, mounted: Vec<Tool>) -> Result<Vec<Tool>, Failure>;
+        async fn resources(
+            &self,
+            call: &Call,
+            mounted: Vec<Resource>,
+        ) -> Result<Vec<Resource>, Failure>;
+        async fn resource_templates(
+            &self,
+            call: &Call,
+            mounted: Vec<ResourceTemplate>,
+        ) -> Result<Vec<ResourceTemplate>, Failure>;
+        async fn prompts(&self, call: &Call, mounted: Vec<Prompt>) -> Result<Vec<Prompt>, Failure>;
+    }
+}

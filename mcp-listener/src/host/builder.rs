@@ -3,6 +3,7 @@
 use std::{
     fmt, io,
     net::{Ipv4Addr, SocketAddr},
+    panic::Location,
     sync::Arc,
 };
 
@@ -122,6 +123,10 @@ impl ListenerBuilder {
     }
 
     /// Binds the port and starts serving.
+    ///
+    /// # Errors
+    ///
+    /// If the address is taken or not allowed, or no thread can be started.
     pub fn start(self) -> io::Result<Listener> {
         Listener::bind(self)
     }
@@ -135,9 +140,13 @@ impl ListenerBuilder {
 }
 
 impl Default for ListenerBuilder {
+    #[track_caller]
     fn default() -> Self {
         Self {
-            options: Options::default(),
+            options: Options {
+                origin: Some(Location::caller()),
+                ..Options::default()
+            },
             hooks: Hooks::default(),
             quirks: Vec::new(),
             address: (Ipv4Addr::LOCALHOST, 0).into(),

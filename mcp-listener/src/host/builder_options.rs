@@ -11,6 +11,19 @@ use mcp_testkit_core::{
 use super::{builder::ListenerBuilder, normalize_path};
 
 impl ListenerBuilder {
+    /// Names the listener in failure messages, beside the line where it was begun.
+    pub fn named(mut self, label: &str) -> Self {
+        self.options.label = Some(label.to_owned());
+        self
+    }
+
+    /// Fails verification when a responder returns the error of
+    /// [`Call::arguments`](crate::Call::arguments). Without this, only the client sees that error.
+    pub fn verify_arguments(mut self) -> Self {
+        self.options.verify_arguments = true;
+        self
+    }
+
     /// Speaks only these revisions.
     pub fn revisions(mut self, revisions: impl IntoIterator<Item = Revision>) -> Self {
         let sorted: BTreeSet<_> = revisions.into_iter().collect();
@@ -143,7 +156,7 @@ impl ListenerBuilder {
         self
     }
 
-    /// How long the `wait_for` methods wait; 10 seconds by default.
+    /// How long the `wait_for` methods wait, a gate's too; 10 seconds by default.
     pub fn wait_timeout(mut self, timeout: Duration) -> Self {
         self.options.wait_timeout = timeout;
         self

@@ -1,16 +1,17 @@
 //! The handle through which a test steers and checks a mock server.
 
-use std::{collections::HashSet, fmt, io, sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    fmt, io,
+    sync::{Arc, atomic::Ordering},
+};
 
 use mcp_testkit_core::{
     Journal, RawJson,
     journal::{Entry, Exchange},
     model::Change,
 };
-use tokio::{
-    io::{AsyncRead, AsyncWrite, DuplexStream},
-    time::timeout,
-};
+use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 
 use super::{normalize_path, service::HttpService};
 use crate::{
@@ -18,14 +19,10 @@ use crate::{
     matchers::Matcher,
     mock::{Fixture, Mounted, Scoped},
     pipeline::{Engine, EngineOwner},
-    session::Stage,
-    shared::{Options, VerifyError},
+    shared::{Options, Shared, VerifyError},
     transport,
 };
 
-/// How long `wait_for` waits for the mocks to count a call that has reached them. That takes
-/// microseconds, unless a responder blocks its thread, perhaps until the test goes on.
-const COUNTING_TIMEOUT: Duration = Duration::from_millis(100);
 /// How many bytes a connection in memory buffers in each direction.
 const PIPE_BYTES: usize = 64 * 1024;
 
@@ -35,6 +32,20 @@ const PIPE_BYTES: usize = 64 * 1024;
 /// A [`Listener`](crate::Listener) is an endpoint with a port. For one without, use
 /// [`ListenerBuilder::endpoint`](crate::ListenerBuilder::endpoint), then serve it over a byte
 /// stream or as part of your own HTTP server.
+///
+/// ```
+/// use mcp_testkit_listener::{Listener, Mock, Reply};
+/// # use mcp_testkit_client::Client;
+///
+/// # #[tokio::main] async fn main() {
+/// let endpoint = Listener::builder().endpoint();
+/// endpoint.mount(Mock::tool("now").respond(Reply::text("noon")).expect(1));
+///
+/// let client = Client::builder().connect_stream(endpoint.connect()).await.unwrap();
+/// client.call_tool("now", ()).await.unwrap();
+/// endpoint.verify().unwrap(); // an endpoint checks nothing on drop
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Endpoint {
     owner: Arc<EngineOwner>,
@@ -58,18 +69,27 @@ impl Endpoint {
     /// Mounts a [`Mock`](crate::Mock) or a [`Fixture`]. Connected clients hear of new list entries
     /// only through [`notify`](Self::notify).
     pub fn mount(&self, mocks: impl Into<Fixture>) -> Mounted {
-        Mounted::new(&self.engine().registry, mocks.into())
+        Mounted::new(&self.engine().registry, mocks.into(), false)
     }
 
-    /// Mounts mocks until the guard is dropped.
+    /// Mounts mocks until the guard is dropped. Mocks that were mounted earlier come first; see
+    /// [`mount_override`](Self::mount_override).
     pub fn mount_scoped(&self, mocks: impl Into<Fixture>) -> Scoped {
         Scoped(self.mount(mocks))
+    }
+
+    /// Like [`mount_scoped`](Self::mount_scoped), but the mocks come before all others, whatever
+    /// their priority. Of several overrides, the latest comes first.
+    pub fn mount_override(&self, mocks: impl Into<Fixture>) -> Scoped {
+        Scoped(Mounted::new(&self.engine().registry, mocks.into(), true))
     }
 
     /// Forgets all mocks, expectations, failures and the journal. Sessions stay open.
     pub fn reset(&self) {
         self.engine().registry.clear();
         self.engine().shared.problems.clear();
+        self.engine().shared.warnings.clear();
+        self.engine().shared.recorder.forget_panic();
         self.owner.reported_problems.lock().clear();
         self.journal().clear();
     }
@@ -82,14 +102,64 @@ impl Endpoint {
             .expect_order(Mounted::order(order.into_iter()));
     }
 
-    /// Checks expected counts and order, and that no call went unmatched, no responder panicked
-    /// and no fault was impossible. What it has reported is not reported again on drop.
+    /// Checks expected counts and order, and that no call went unmatched, no responder or
+    /// observer panicked and no fault was impossible.
+    ///
+    /// # Errors
+    ///
+    /// With each thing that is wrong. What it has reported is not reported again on drop.
     pub fn verify(&self) -> Result<(), VerifyError> {
         let verdict = self.engine().registry.verify();
         if let Err(error) = &verdict {
             *self.owner.reported_problems.lock() = error.problems().to_vec();
         }
         verdict
+    }
+
+    /// Runs the body of a test that returns a `Result`, and then verifies. If the body fails, the
+    /// test shows that error; a check on drop would panic first, and hide it.
+    ///
+    /// ```
+    /// # use mcp_testkit_listener::{Listener, Mock, Reply};
+    /// # use mcp_testkit_client::Client;
+    /// # #[tokio::main]
+    /// async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    ///     let server = Listener::start()?;
+    ///     server.mount(Mock::tool("now").respond(Reply::text("noon")).expect(1));
+    ///     server.verify_after(async {
+    ///         let client = Client::connect(server.url()).await?;
+    ///         client.call_tool("now", ()).await?;
+    ///         Ok(())
+    ///     }).await
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// With the body's error. What verification then finds is printed to standard error.
+    ///
+    /// # Panics
+    ///
+    /// If the body succeeds and verification fails.
+    pub async fn verify_after<T, E>(
+        &self,
+        body: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let outcome = {
+            let _deferring = DeferredChecks::begin(&self.engine().shared);
+            body.await
+        };
+        if let Err(error) = self.verify() {
+            assert!(outcome.is_err(), "{error}");
+            eprintln!("The test failed, and then {error}");
+        }
+        outcome
+    }
+
+    /// What is likely a mistake in the mounted mocks, such as a `times` that has no effect. Each is
+    /// also written to standard error, unless the verbosity is below `Warn`.
+    pub fn warnings(&self) -> Vec<String> {
+        self.engine().shared.warnings.lines()
     }
 
     /// Like `verify`, but it succeeds if the user has already seen every problem.
@@ -126,45 +196,10 @@ impl Endpoint {
         exchanges
     }
 
-    /// The first request or notification, past or future, that `matcher` wants. Fails after the
-    /// [`wait_timeout`](crate::ListenerBuilder::wait_timeout).
-    ///
-    /// When it returns, the mocks have counted the call. So it also waits for an interceptor that
-    /// holds the call back, but gives the call all the same when the time is up.
-    pub async fn wait_for(&self, matcher: impl Matcher) -> Result<Call, VerifyError> {
-        let mut found = None;
-        let arrived = async {
-            let is_wanted = |entry: &Entry| {
-                found = self.matching_call(entry, &matcher);
-                found.is_some()
-            };
-            self.journal().wait_for(is_wanted).await;
-            if let Some(call) = &found {
-                call.control().reached(Stage::Matching).await;
-                _ = timeout(COUNTING_TIMEOUT, call.control().reached(Stage::Counted)).await;
-            }
-        };
-        _ = timeout(self.options().wait_timeout, arrived).await;
-        found.ok_or_else(|| {
-            self.timed_out(&format!(
-                "a call where {}",
-                matcher.describe_masked(self.journal().masker())
-            ))
-        })
-    }
-
     /// Announces a change to every client that subscribed to it, and gives their number. In the
     /// handshake era every session hears of changes to lists.
     pub fn notify(&self, change: &Change) -> usize {
         self.engine().sessions.notify(change)
-    }
-
-    /// Waits until some client would hear of `change`, in either era.
-    pub async fn wait_for_subscriber(&self, change: &Change) -> Result<(), VerifyError> {
-        let subscribed = self.engine().sessions.wait_for_subscriber(change);
-        timeout(self.options().wait_timeout, subscribed)
-            .await
-            .map_err(|_| self.timed_out(&format!("a subscriber to {change:?}")))
     }
 
     /// How many sessions are open. Each HTTP+SSE or stdio connection is one.
@@ -183,11 +218,19 @@ impl Endpoint {
     }
 
     /// Serves the process's standard input and output until the input ends.
+    ///
+    /// # Errors
+    ///
+    /// If reading or writing fails.
     pub async fn serve_stdio(&self) -> io::Result<()> {
         transport::serve_stdio(self.engine().clone()).await
     }
 
     /// Serves one client over any byte stream, framed as stdio is, until the client closes it.
+    ///
+    /// # Errors
+    ///
+    /// If reading or writing fails.
     pub async fn serve_stream(&self, stream: impl AsyncRead + AsyncWrite) -> io::Result<()> {
         transport::serve_stream(self.engine().clone(), stream).await
     }
@@ -204,7 +247,7 @@ impl Endpoint {
         theirs
     }
 
-    /// A hyper service for the paths under `prefix` of your own server: `{prefix}/mcp`,
+    /// A hyper and tower service for the paths under `prefix` of your own server: `{prefix}/mcp`,
     /// `{prefix}/sse` and `{prefix}/messages`. Requests may come with the prefix or without.
     pub fn service(&self, prefix: &str) -> HttpService {
         HttpService {
@@ -235,15 +278,26 @@ impl Endpoint {
         Some(Self { owner })
     }
 
-    fn matching_call(&self, entry: &Entry, matcher: &impl Matcher) -> Option<Call> {
+    pub(super) fn matching_call(&self, entry: &Entry, matcher: &impl Matcher) -> Option<Call> {
         let engine = self.engine();
         Call::from_entry(entry, &engine.shared, &engine.sessions)
             .filter(|call| matcher.matches(call))
     }
+}
 
-    fn timed_out(&self, awaited: &str) -> VerifyError {
-        let problem = format!("waited {:?} for {awaited}", self.options().wait_timeout);
-        VerifyError::new(vec![problem], &self.engine().shared)
+/// While it lives, a [`Scoped`] guard leaves its unmet expectations to the next verification.
+struct DeferredChecks<'a>(&'a Shared);
+
+impl<'a> DeferredChecks<'a> {
+    fn begin(shared: &'a Shared) -> Self {
+        shared.deferred_checks.fetch_add(1, Ordering::Relaxed);
+        Self(shared)
+    }
+}
+
+impl Drop for DeferredChecks<'_> {
+    fn drop(&mut self) {
+        self.0.deferred_checks.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

@@ -20,6 +20,14 @@ const BACKLOG: i32 = 4096;
 /// It serves Streamable HTTP at `/mcp` and HTTP+SSE at `/sse`. Since it has its own thread, it also
 /// serves code under test that blocks. Mounting, verifying and the journal come from [`Endpoint`].
 ///
+/// ```
+/// use mcp_testkit_listener::{Listener, Mock, Reply};
+///
+/// let server = Listener::start().unwrap();
+/// server.mount(Mock::tool("now").respond(Reply::text("noon")));
+/// let url = server.url(); // give this to the code under test
+/// ```
+///
 /// # Panics
 ///
 /// Dropping it stops it, frees the port, and panics if [verification](Endpoint::verify) fails.
@@ -34,11 +42,43 @@ pub struct Listener {
 
 impl Listener {
     /// Starts on a free loopback port, with every revision and transport.
+    ///
+    /// # Errors
+    ///
+    /// If the system gives no port or no thread.
+    #[track_caller]
     pub fn start() -> io::Result<Self> {
         Self::builder().start()
     }
 
+    /// Like [`start`](Self::start), on the caller's runtime. A client that goes through
+    /// [`connect`](Self::connect) then works under tokio's paused clock, and so does the journal.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use mcp_testkit_listener::{Listener, Mock, Reply};
+    /// # use mcp_testkit_client::Client;
+    /// #[tokio::main(flavor = "current_thread", start_paused = true)]
+    /// async fn main() {
+    ///     let server = Listener::start_local().unwrap();
+    ///     server.mount(Mock::tool("slow").respond(Reply::text("done").after_delay(Duration::from_secs(20))));
+    ///
+    ///     let client = Client::builder().connect_stream(server.connect()).await.unwrap();
+    ///     client.call_tool("slow", ()).await.unwrap(); // it takes no real time
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the system gives no port, and outside a tokio runtime.
+    #[track_caller]
+    pub fn start_local() -> io::Result<Self> {
+        let runtime = Handle::try_current().map_err(io::Error::other)?;
+        Self::builder().runtime(runtime).start()
+    }
+
     /// Options for a listener.
+    #[track_caller]
     pub fn builder() -> ListenerBuilder {
         ListenerBuilder::default()
     }
@@ -109,10 +149,29 @@ impl Listener {
         self.address
     }
 
-    /// Like [`Endpoint::connect`], but served by the listener's own thread.
+    /// Like [`Endpoint::connect`], but served on the listener's runtime.
     pub fn connect(&self) -> DuplexStream {
         let _inside = self.runtime.enter();
         self.endpoint.connect()
+    }
+
+    /// Blocks until one of the waits ends, in a test that is not async.
+    ///
+    /// ```
+    /// # use mcp_testkit_listener::{Listener, matchers::method};
+    /// # let server = Listener::start().unwrap();
+    /// # let client = server.block_on(mcp_testkit_client::Client::connect(server.url())).unwrap();
+    /// # server.block_on(client.list_tools()).unwrap();
+    /// let call = server.block_on(server.wait_for(method("tools/list"))).unwrap();
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// In async code, which awaits instead.
+    #[doc(alias = "blocking_wait_for", alias = "wait_for_blocking")]
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, wait: F) -> F::Output {
+        self.runtime.block_on(wait)
     }
 
     /// A handle that can be cloned and moved into tasks. It stops when the listener does.

@@ -1,6 +1,12 @@
-//! Serving an endpoint from a host's own hyper server.
+//! Serving an endpoint from a host's own HTTP server.
 
-use std::{convert::Infallible, fmt, pin::Pin, sync::Arc};
+use std::{
+    convert::Infallible,
+    fmt,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
 
 use bytes::Bytes;
 use futures_util::FutureExt;
@@ -11,7 +17,14 @@ use mcp_testkit_core::BoxError;
 use super::endpoint::Endpoint;
 use crate::{output::ResponseBody, transport::serve_request};
 
-/// An [`Endpoint`] as a hyper service, for a host's own server; see [`Endpoint::service`].
+/// An [`Endpoint`] as a hyper and tower service, for a host's own server; see
+/// [`Endpoint::service`].
+///
+/// ```
+/// let endpoint = mcp_testkit_listener::Listener::builder().endpoint();
+/// // The endpoint's URL is then `/mock/mcp`.
+/// let app: axum::Router = axum::Router::new().nest_service("/mock", endpoint.service("/mock"));
+/// ```
 #[derive(Clone)]
 pub struct HttpService {
     pub(super) endpoint: Endpoint,
@@ -34,6 +47,23 @@ where
             None,
         );
         Box::pin(response.map(Ok))
+    }
+}
+
+impl<B> tower_service::Service<Request<B>> for HttpService
+where
+    B: Body<Data = Bytes, Error: Into<BoxError>> + Send + Unpin + 'static,
+{
+    type Response = Response<ResponseBody>;
+    type Error = Infallible;
+    type Future = <Self as hyper::service::Service<Request<B>>>::Future;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        hyper::service::Service::call(self, request)
     }
 }
 

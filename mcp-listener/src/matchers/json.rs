@@ -6,7 +6,7 @@ use mcp_testkit_core::{
 };
 use serde_json::Value;
 
-use super::Matcher;
+use super::{Condition, Matcher};
 use crate::call::Call;
 
 /// The part of a request that a matcher looks at.
@@ -116,7 +116,7 @@ impl Matcher for JsonMatcher {
             Some(actual) => self.comparison.differences(self.expected.clone(), actual),
             None => vec![Difference::new("", Some(self.expected.clone()), None)],
         };
-        let describe = |it: Difference| it.under(&self.place()).describe(call.shared().masker());
+        let describe = |it: Difference| it.under(&self.place()).describe(call.masker());
         found.into_iter().map(describe).collect()
     }
 }
@@ -134,40 +134,50 @@ fn pointer_to(name: &str) -> String {
 }
 
 /// Calls whose argument `name` has this value.
-pub fn arg<V: Into<Value>>(name: &str, value: V) -> impl Matcher + use<V> {
-    JsonMatcher::of_value(Part::Arguments, Extent::Exact, value.into()).at(&pointer_to(name))
+pub fn arg<V: Into<Value>>(name: &str, value: V) -> Condition {
+    Condition::new(
+        JsonMatcher::of_value(Part::Arguments, Extent::Exact, value.into()).at(&pointer_to(name)),
+    )
 }
 
 /// Calls whose arguments have this value at a JSON Pointer, such as `/address/city`.
-pub fn arg_at<V: Into<Value>>(pointer: &str, value: V) -> impl Matcher + use<V> {
-    JsonMatcher::of_value(Part::Arguments, Extent::Exact, value.into()).at(pointer)
+pub fn arg_at<V: Into<Value>>(pointer: &str, value: V) -> Condition {
+    Condition::new(JsonMatcher::of_value(Part::Arguments, Extent::Exact, value.into()).at(pointer))
 }
 
 /// Calls with exactly these arguments.
-pub fn args(arguments: Value) -> impl Matcher {
-    JsonMatcher::of_value(Part::Arguments, Extent::Exact, arguments)
+pub fn args(arguments: Value) -> Condition {
+    Condition::new(JsonMatcher::of_value(
+        Part::Arguments,
+        Extent::Exact,
+        arguments,
+    ))
 }
 
 /// Calls with at least these arguments. Objects may have more members at any depth; arrays must
 /// have the same length.
-pub fn args_containing(arguments: Value) -> impl Matcher {
-    JsonMatcher::of_value(Part::Arguments, Extent::Subset, arguments)
+pub fn args_containing(arguments: Value) -> Condition {
+    Condition::new(JsonMatcher::of_value(
+        Part::Arguments,
+        Extent::Subset,
+        arguments,
+    ))
 }
 
 /// Like [`args_containing`], for the `params` of any method.
-pub fn params_containing(params: Value) -> impl Matcher {
-    JsonMatcher::of_value(Part::Params, Extent::Subset, params)
+pub fn params_containing(params: Value) -> Condition {
+    Condition::new(JsonMatcher::of_value(Part::Params, Extent::Subset, params))
 }
 
 /// Calls that have the argument `name`, with a value for which `accept` returns true.
-pub fn arg_where<F>(name: &str, accept: F) -> impl Matcher + use<F>
+pub fn arg_where<F>(name: &str, accept: F) -> Condition
 where
     F: Fn(&Value) -> bool + Send + Sync + 'static,
 {
-    Predicate {
+    Condition::new(Predicate {
         pointer: pointer_to(name),
         accept,
-    }
+    })
 }
 
 struct Predicate<F> {
@@ -188,7 +198,7 @@ impl<F: Fn(&Value) -> bool + Send + Sync + 'static> Matcher for Predicate<F> {
 
     fn explain(&self, call: &Call) -> Vec<String> {
         let actual = match call.request().arguments.pointer(&self.pointer) {
-            Some(actual) => show(&self.pointer, &actual, call.shared().masker()),
+            Some(actual) => show(&self.pointer, &actual, call.masker()),
             None => "nothing".to_owned(),
         };
         vec![format!(

@@ -2,7 +2,7 @@
 
 use mcp_testkit_core::Masker;
 
-use super::Matcher;
+use super::{Condition, Matcher};
 use crate::call::Call;
 
 /// Matches when all of its matchers do.
@@ -14,8 +14,8 @@ pub(crate) struct Any(pub(crate) Vec<Box<dyn Matcher>>);
 struct Not<M>(M);
 
 /// Matches when `matcher` does not.
-pub fn not(matcher: impl Matcher) -> impl Matcher {
-    Not(matcher)
+pub fn not(matcher: impl Matcher) -> Condition {
+    Condition::new(Not(matcher))
 }
 
 /// The descriptions of `matchers`, joined by `word`.
@@ -92,7 +92,7 @@ impl<M: Matcher> Matcher for Not<M> {
     fn explain(&self, call: &Call) -> Vec<String> {
         vec![format!(
             "must not hold, but does: {}",
-            self.0.describe_masked(call.shared().masker())
+            self.0.describe_masked(call.masker())
         )]
     }
 }

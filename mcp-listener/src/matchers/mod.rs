@@ -7,23 +7,28 @@
 //! Mock::tool("book").when(in_france.and(not(header("x-trial", "1"))));
 //! ```
 
+mod condition;
 mod json;
 mod logic;
 mod text;
+mod typed;
 mod uri_template;
 
+pub use condition::{Condition, from_fn};
 pub(crate) use json::{Extent, JsonMatcher, Part};
 pub use json::{arg, arg_at, arg_where, args, args_containing, params_containing};
 pub use logic::not;
 pub(crate) use logic::{All, Any};
 pub use text::{caller, header, method, name, revision, transport, uri, uri_template};
+pub use typed::{arg_eq, args_eq, args_including, args_where};
 pub(crate) use uri_template::UriTemplate;
 
 use mcp_testkit_core::Masker;
 
 use crate::call::Call;
 
-/// Chooses calls, and explains a miss. A closure that takes a `&Call` is a matcher.
+/// Chooses calls, and explains a miss. A closure is a matcher, if it names its parameter's type as
+/// in `|call: &Call| ..` or is given to [`from_fn`].
 ///
 /// ```
 /// use mcp_testkit_listener::{Call, Matcher};
@@ -40,6 +45,11 @@ use crate::call::Call;
 ///     }
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a matcher",
+    note = "use a function of `matchers`, such as `arg(\"city\", \"Paris\")` or `args_eq(value)`",
+    note = "for a closure, write `matchers::from_fn(|call| ..)`, which returns a `bool`"
+)]
 pub trait Matcher: Send + Sync + 'static {
     /// Whether the call is one that this matcher wants.
     fn matches(&self, call: &Call) -> bool;
@@ -59,10 +69,7 @@ pub trait Matcher: Send + Sync + 'static {
     /// Says why `call` did not match, with a line for each difference. The mock with the fewest
     /// lines is shown as the nearest.
     fn explain(&self, call: &Call) -> Vec<String> {
-        vec![format!(
-            "not met: {}",
-            self.describe_masked(call.shared().masker())
-        )]
+        vec![format!("not met: {}", self.describe_masked(call.masker()))]
     }
 
     /// Matches when both do.
@@ -82,6 +89,16 @@ pub trait Matcher: Send + Sync + 'static {
     }
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    impl Matcher beside closures {
+        fn matches(&self, call: &Call) -> bool;
+        fn describe(&self) -> String;
+        fn describe_masked(&self, masker: &Masker) -> String;
+        fn explain(&self, call: &Call) -> Vec<String>;
+    }
+}
+
+#[diagnostic::do_not_recommend]
 impl<F: Fn(&Call) -> bool + Send + Sync + 'static> Matcher for F {
     fn matches(&self, call: &Call) -> bool {
         self(call)

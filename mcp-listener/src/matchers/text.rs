@@ -2,7 +2,7 @@
 
 use mcp_testkit_core::{Masker, Revision, TransportKind};
 
-use super::{Matcher, uri_template::UriTemplate};
+use super::{Condition, Matcher, uri_template::UriTemplate};
 use crate::call::Call;
 
 /// Compares one piece of text from a call with an expected one.
@@ -47,7 +47,7 @@ impl<F: for<'a> Fn(&'a Call) -> Option<&'a str> + Send + Sync + 'static> Matcher
     }
 
     fn explain(&self, call: &Call) -> Vec<String> {
-        let masker = call.shared().masker();
+        let masker = call.masker();
         let actual =
             (self.actual)(call).map_or("nothing".to_owned(), |actual| self.show(actual, masker));
         vec![format!(
@@ -59,52 +59,52 @@ impl<F: for<'a> Fn(&'a Call) -> Option<&'a str> + Send + Sync + 'static> Matcher
 }
 
 /// Calls of this method.
-pub fn method(method: &str) -> impl Matcher + use<> {
-    text("method", method, |call| Some(call.method()))
+pub fn method(method: &str) -> Condition {
+    Condition::new(text("method", method, |call| Some(call.method())))
 }
 
 /// Calls of the tool or prompt of this name.
-pub fn name(name: &str) -> impl Matcher + use<> {
-    text("name", name, Call::name)
+pub fn name(name: &str) -> Condition {
+    Condition::new(text("name", name, Call::name))
 }
 
 /// Calls about the resource at this URI: reading it or subscribing to it.
-pub fn uri(uri: &str) -> impl Matcher + use<> {
-    text("uri", uri, uri_of)
+pub fn uri(uri: &str) -> Condition {
+    Condition::new(text("uri", uri, uri_of))
 }
 
 /// Calls with this HTTP header.
-pub fn header(name: &str, value: &str) -> impl Matcher + use<> {
+pub fn header(name: &str, value: &str) -> Condition {
     let key = name.to_owned();
-    text(&format!("header {name}"), value, move |call| {
+    Condition::new(text(&format!("header {name}"), value, move |call| {
         call.header(&key)
-    })
+    }))
 }
 
 /// Calls in this revision.
-pub fn revision(revision: Revision) -> impl Matcher {
-    text("revision", revision.as_str(), |call| {
+pub fn revision(revision: Revision) -> Condition {
+    Condition::new(text("revision", revision.as_str(), |call| {
         Some(call.revision().as_str())
-    })
+    }))
 }
 
 /// Calls over this transport.
-pub fn transport(transport: TransportKind) -> impl Matcher {
-    text("transport", transport.as_str(), |call| {
+pub fn transport(transport: TransportKind) -> Condition {
+    Condition::new(text("transport", transport.as_str(), |call| {
         Some(call.transport().as_str())
-    })
+    }))
 }
 
 /// Calls from the [`Caller`](crate::Caller) of this name.
-pub fn caller(name: &str) -> impl Matcher + use<> {
-    text("caller", name, |call| {
+pub fn caller(name: &str) -> Condition {
+    Condition::new(text("caller", name, |call| {
         call.caller().map(|caller| caller.name())
-    })
+    }))
 }
 
 /// Calls about a resource whose URI fits an RFC 6570 template, such as `notes://{id}`.
-pub fn uri_template(template: &str) -> impl Matcher + use<> {
-    UriTemplate::new(template)
+pub fn uri_template(template: &str) -> Condition {
+    Condition::new(UriTemplate::new(template))
 }
 
 /// The call's name, if that is the URI of a resource.

@@ -26,6 +26,8 @@ pub(super) struct Mounting {
     /// Its endpoint never uses this number again, not even after a reset.
     pub(super) id: u64,
     pub(super) endpoint: Weak<Shared>,
+    /// Whether they come before all other mocks, whatever the priority.
+    pub(super) overrides: bool,
     /// Signalled when one of the mocks takes a call.
     pub(super) call_taken: Notify,
 }
@@ -33,6 +35,8 @@ pub(super) struct Mounting {
 /// A mock's place in the order of trying, lowest first. No two mocks of an endpoint have the same.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Rank {
+    /// The id of its mounting if that overrides, so that the latest such comes first.
+    overriding: Reverse<Option<u64>>,
     priority: Reverse<i32>,
     mounting_id: u64,
     number: u64,
@@ -73,6 +77,7 @@ impl ActiveMock {
         Self {
             mock,
             rank: Rank {
+                overriding: Reverse(mounting.overrides.then_some(mounting.id)),
                 priority,
                 mounting_id: mounting.id,
                 number,

@@ -14,7 +14,7 @@ mod subject;
 mod times;
 mod verify;
 
-use std::{fmt, panic::Location, sync::Arc};
+use std::{any::Any, fmt, panic::Location, sync::Arc};
 
 use mcp_testkit_core::{
     Masker,
@@ -34,6 +34,7 @@ pub use times::Times;
 use crate::{
     call::Call,
     matchers::{Matcher, UriTemplate},
+    reply::{Gate, Reply},
 };
 
 /// Which calls to answer, how to answer them, and how many to expect.
@@ -58,6 +59,12 @@ pub struct Mock {
     pub(crate) subject: Subject,
     matchers: Vec<Arc<dyn Matcher>>,
     sequence: Vec<Turn>,
+    /// Whether `times` was set with no responder after it.
+    pub(crate) ends_with_times: bool,
+    /// Whether `times` was set with no responder before it.
+    begins_with_times: bool,
+    /// The gates that its fixed replies wait at.
+    gates: Vec<Gate>,
     per_session: bool,
     priority: Option<i32>,
     up_to: Option<u64>,
@@ -126,6 +133,9 @@ impl Mock {
             subject,
             matchers: Vec::new(),
             sequence: Vec::new(),
+            ends_with_times: false,
+            begins_with_times: false,
+            gates: Vec::new(),
             per_session: false,
             priority: None,
             up_to: None,
@@ -138,9 +148,17 @@ impl Mock {
     }
 
     /// Takes only the calls that `matcher` wants. With several, all must match.
+    ///
+    /// A closure must name its parameter's type, as in `.when(|call: &Call| ..)`, or be given to
+    /// [`when_fn`](Self::when_fn).
     pub fn when(mut self, matcher: impl Matcher) -> Self {
         self.matchers.push(Arc::new(matcher));
         self
+    }
+
+    /// Like [`when`](Self::when), for a closure whose parameter has no type: `.when_fn(|call| ..)`.
+    pub fn when_fn(self, accept: impl Fn(&Call) -> bool + Send + Sync + 'static) -> Self {
+        self.when(accept)
     }
 
     /// Sets the responder, in place of any that it had.
@@ -151,6 +169,10 @@ impl Mock {
 
     /// Adds a responder to the sequence. The last one answers all remaining calls.
     pub fn then(mut self, responder: impl Responder) -> Self {
+        if let Some(reply) = (&responder as &dyn Any).downcast_ref::<Reply>() {
+            self.gates.extend(reply.gates().cloned());
+        }
+        self.ends_with_times = false;
         self.sequence.push(Turn {
             responder: Arc::new(responder),
             calls: 1,
@@ -159,9 +181,16 @@ impl Mock {
     }
 
     /// Gives the responder just added this many calls before the next one's turn.
+    ///
+    /// With no next one it has no effect, and mounting the mock warns of that. To stop answering
+    /// use [`up_to`](Self::up_to), and to check a count use [`expect`](Self::expect).
     pub fn times(mut self, calls: u64) -> Self {
-        if let Some(turn) = self.sequence.last_mut() {
-            turn.calls = calls;
+        match self.sequence.last_mut() {
+            Some(turn) => {
+                turn.calls = calls;
+                self.ends_with_times = true;
+            }
+            None => self.begins_with_times = true,
         }
         self
     }
@@ -211,6 +240,17 @@ impl Mock {
 
     fn matches(&self, call: &Call) -> bool {
         self.subject.covers(call) && self.matchers.iter().all(|matcher| matcher.matches(call))
+    }
+
+    /// What is likely a mistake in how it is written.
+    fn warning(&self) -> Option<&'static str> {
+        if self.begins_with_times {
+            Some("`times` has no effect before a responder")
+        } else if self.ends_with_times {
+            Some("`times` has no effect on the last responder, which answers all remaining calls")
+        } else {
+            None
+        }
     }
 
     fn effective_priority(&self) -> i32 {

@@ -3,10 +3,11 @@
 use std::{
     fmt,
     ops::Deref,
-    sync::{Arc, Weak},
+    sync::{Arc, Weak, atomic::Ordering},
     time::Duration,
 };
 
+use mcp_testkit_core::clock::paused_clock_advice;
 use tokio::sync::Notify;
 
 use super::{
@@ -28,11 +29,23 @@ pub struct Mounted {
 
 impl Mounted {
     /// Mounts `fixture` in `registry`.
-    pub(crate) fn new(registry: &Arc<Registry>, fixture: Fixture) -> Self {
+    pub(crate) fn new(registry: &Arc<Registry>, fixture: Fixture, overrides: bool) -> Self {
         let shared = registry.shared();
+        for mock in &fixture.mocks {
+            for gate in &mock.gates {
+                gate.follow(shared.options.wait_timeout);
+            }
+            if let Some(warning) = mock.warning() {
+                shared.warn(&format!(
+                    "{warning}; use `up_to` to stop answering, or `expect` to check a count: {}",
+                    mock.describe(shared.masker())
+                ));
+            }
+        }
         let mounting = Arc::new(Mounting {
             id: shared.next_serial(),
             endpoint: Arc::downgrade(shared),
+            overrides,
             call_taken: Notify::new(),
         });
         Self {
@@ -53,8 +66,11 @@ impl Mounted {
         self.mocks.iter().map(|active| active.taken()).sum()
     }
 
-    /// Waits until they have taken `count` calls, or fails after the listener's
-    /// [`wait_timeout`](crate::ListenerBuilder::wait_timeout).
+    /// Waits until they have taken `count` calls.
+    ///
+    /// # Errors
+    ///
+    /// After the listener's [`wait_timeout`](crate::ListenerBuilder::wait_timeout).
     pub async fn wait_for(&self, count: u64) -> Result<(), VerifyError> {
         if tokio::time::timeout(self.wait_timeout, self.count_reached(count))
             .await
@@ -63,10 +79,11 @@ impl Mounted {
             return Ok(());
         }
         let problem = format!(
-            "waited {:?} for {count} call(s), got {}: {}",
+            "waited {:?} for {count} call(s), got {}: {}{}",
             self.wait_timeout,
             self.call_count(),
-            verify::names(&self.mocks)
+            verify::names(&self.mocks),
+            paused_clock_advice()
         );
         Err(match self.registry.upgrade() {
             Some(registry) => VerifyError::new(vec![problem], registry.shared()),
@@ -85,6 +102,10 @@ impl Mounted {
     }
 
     /// Takes the mocks away, and checks their expected counts and the `order` of their file.
+    ///
+    /// # Errors
+    ///
+    /// If one of those is not met. The mocks are gone all the same.
     pub fn unmount(&self) -> Result<(), VerifyError> {
         match self.registry.upgrade() {
             Some(registry) => registry.unmount(self.mounting.id),
@@ -118,8 +139,15 @@ impl Deref for Scoped {
 
 impl Drop for Scoped {
     fn drop(&mut self) {
-        if let Err(error) = self.unmount() {
-            error.panic_on_drop();
+        let (Err(error), Some(registry)) = (self.unmount(), self.registry.upgrade()) else {
+            return;
+        };
+        let shared = registry.shared();
+        if shared.deferred_checks.load(Ordering::Relaxed) == 0 {
+            return error.panic_on_drop();
+        }
+        for problem in error.problems() {
+            shared.report_problem(problem);
         }
     }
 }

@@ -112,6 +112,7 @@ impl Registry {
     /// Checks the expected counts and orders, and that no problem was reported.
     pub(crate) fn verify(&self) -> Result<(), VerifyError> {
         let mut problems = self.shared.problems.lines();
+        problems.extend(self.shared.recorder.first_panic());
         problems.extend(verify::unmet(&self.mocks(), &self.orders()));
         VerifyError::check(problems, &self.shared)
     }

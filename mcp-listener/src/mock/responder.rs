@@ -10,8 +10,8 @@ use crate::{
 /// Computes replies.
 ///
 /// A [`Reply`], a [`Fault`] and an async closure that takes a [`Call`] are all responders; see
-/// [`responders`](crate::responders) for plain and blocking closures. One that panics fails
-/// verification, and the listener goes on serving.
+/// [`responders`](crate::responders) for typed, plain, blocking and stateful ones. One that panics
+/// fails verification, and the listener goes on serving.
 ///
 /// ```
 /// use mcp_testkit_listener::{Call, Failure, Reply, Responder, async_trait};
@@ -33,12 +33,27 @@ use crate::{
 ///     }
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a responder",
+    note = "for a fixed answer, write `Reply::text(..)` or `Reply::structured(..)`",
+    note = "for a plain closure, write `responders::from_fn(|call| Ok(reply))`",
+    note = "for an async one, write `responders::from_async(async move |call| Ok(reply))`",
+    note = "for a function of your own types, write `responders::typed(|arguments| Ok(result))`"
+)]
 #[async_trait]
 pub trait Responder: Send + Sync + 'static {
     /// Answers one call.
     async fn respond(&self, call: Call) -> Result<Reply, Failure>;
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl Responder beside closures {
+        async fn respond(&self, call: Call) -> Result<Reply, Failure>;
+    }
+}
+
+#[diagnostic::do_not_recommend]
 #[async_trait]
 impl<F, Fut> Responder for F
 where
@@ -47,13 +62,6 @@ where
 {
     async fn respond(&self, call: Call) -> Result<Reply, Failure> {
         self(call).await
-    }
-}
-
-#[async_trait]
-impl<R: Responder + ?Sized> Responder for std::sync::Arc<R> {
-    async fn respond(&self, call: Call) -> Result<Reply, Failure> {
-        R::respond(self, call).await
     }
 }
 

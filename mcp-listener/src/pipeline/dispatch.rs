@@ -211,5 +211,11 @@ async fn respond(call: &Call, responder: &dyn Responder) -> Reply {
     }
     let reply = responder.respond(call.clone()).await;
     call.control().release_worker();
-    reply.unwrap_or_else(Reply::from)
+    match reply {
+        Ok(reply) => reply,
+        Err(failure) if call.shared().options.verify_arguments => {
+            call.report_undecodable(failure).into()
+        }
+        Err(failure) => failure.into(),
+    }
 }

@@ -14,9 +14,8 @@ use crate::{
 };
 
 /// Wraps every request, the handshake and the lists included: for limits, audits and failure
-/// controls. It sees each round of a call that asks questions, and no notifications. It answers a
-/// call or passes it on as it is, once; it cannot rewrite one. [`Reply::preview`] shows what goes
-/// out.
+/// controls. It sees each round of a call that asks questions, and no notifications. It can answer
+/// a call, pass it on, rewrite it, retry it, and edit the reply; [`Next`] shows how.
 ///
 /// An async closure that takes a [`Call`] and a [`Next`] is an interceptor.
 ///
@@ -39,6 +38,13 @@ use crate::{
 pub trait Interceptor: Send + Sync + 'static {
     /// Answers the call, usually by way of `next`.
     async fn intercept(&self, call: Call, next: Next) -> Result<Reply, Failure>;
+}
+
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl Interceptor beside closures {
+        async fn intercept(&self, call: Call, next: Next) -> Result<Reply, Failure>;
+    }
 }
 
 #[async_trait]
@@ -67,11 +73,12 @@ impl Chain {
     /// The reply for this round of the call, by way of the interceptors.
     pub(super) async fn run(self: &Arc<Self>, call: &Call, cursor: &mut Cursor) -> Reply {
         // A `Next` cannot borrow, so the cursor is shared with it for this round.
-        let shared_cursor = Arc::new(Mutex::new(std::mem::take(cursor)));
+        let shared_cursor = Arc::new(Mutex::default());
         let first = Next {
             call: call.clone(),
             position: 0,
             chain: self.clone(),
+            start: std::mem::take(cursor),
             cursor: shared_cursor.clone(),
         };
         let reply = first.run().await;
@@ -83,24 +90,57 @@ impl Chain {
 }
 
 /// What comes after an interceptor: later ones, the mocks, the fallback and the built-in methods.
+///
+/// Each clone can be run, and the mocks count each run as a call.
+///
+/// ```
+/// use mcp_testkit_listener::{Call, Failure, Next, Reply, model::CallToolResult};
+///
+/// async fn shout(call: Call, next: Next) -> Result<Reply, Failure> {
+///     if call.name() != Some("shout") {
+///         return Ok(next.run().await);
+///     }
+///     let call = call.with_name("say")?; // rewrite
+///     let mut reply = next.clone().run_with(call.clone()).await;
+///     if reply.is_error() {
+///         reply = next.run_with(call.clone()).await; // retry
+///     }
+///     Ok(match reply.result_for::<CallToolResult>(&call) {
+///         // The edited reply keeps its delays, progress and faults.
+///         Some(result) => reply.with_answer(Reply::text(result.text().to_uppercase())),
+///         None => reply,
+///     })
+/// }
+/// ```
+#[derive(Clone)]
 pub struct Next {
     call: Call,
     /// The index of the interceptor that comes next.
     position: usize,
     chain: Arc<Chain>,
+    /// Where dispatch begins, so that a retry meets the same mocks.
+    start: Cursor,
+    /// Where the latest run ended.
     cursor: Arc<Mutex<Cursor>>,
 }
 
 impl Next {
+    /// Like [`run`](Self::run), for a call that [`Call::with_arguments`] or its like has changed.
+    pub async fn run_with(mut self, call: Call) -> Reply {
+        self.call = call;
+        self.run().await
+    }
+
     /// The reply that they give. It has not been sent yet.
     pub async fn run(self) -> Reply {
         let call = &self.call;
         let Some(interceptor) = self.chain.interceptors.get(self.position) else {
-            let mut cursor = self.cursor.lock().clone();
+            let mut cursor = self.start.clone();
             let reply = self.chain.dispatcher.dispatch(call, &mut cursor).await;
             *self.cursor.lock() = cursor;
             return reply;
         };
+        *self.cursor.lock() = self.start.clone();
         let intercepting = interceptor.intercept(call.clone(), self.following());
         let mut reply = match AssertUnwindSafe(intercepting).catch_unwind().await {
             Ok(reply) => reply.unwrap_or_else(Reply::from),
@@ -113,7 +153,10 @@ impl Next {
             return reply;
         }
         reply.questions.clear();
-        Box::pin(self.following().run()).await.inherit(reply)
+        let mut rest = self.following();
+        // If the interceptor has already run the mocks, they must not count the call again.
+        rest.start = self.cursor.lock().clone();
+        Box::pin(rest.run()).await.inherit(reply)
     }
 
     fn following(&self) -> Self {
@@ -121,6 +164,7 @@ impl Next {
             call: self.call.clone(),
             position: self.position + 1,
             chain: self.chain.clone(),
+            start: self.start.clone(),
             cursor: self.cursor.clone(),
         }
     }

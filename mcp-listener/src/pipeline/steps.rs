@@ -30,7 +30,10 @@ async fn play_step(call: &Call, step: &Step, style: &Style) -> Result<(), &'stat
         Step::Log(message) => call.send_log(message.clone(), style).await,
         Step::Notify(change) => call.notify(change),
         Step::Delay { min, max } => tokio::time::sleep(call.shared().draw_delay(*min, *max)).await,
-        Step::WaitAt(gate) => gate.pass().await,
+        Step::WaitAt(gate) => {
+            gate.follow(call.shared().options.wait_timeout);
+            gate.pass().await;
+        }
         Step::Ping => {
             if call.handshake_session().is_none() {
                 return Err("ping: it needs a session of the handshake era");

@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use tokio::sync::watch;
+use mcp_testkit_core::clock::paused_clock_advice;
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout},
+};
 
-use crate::shared::VerifyError;
-
-const WAIT_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::shared::{DEFAULT_WAIT_TIMEOUT, VerifyError};
 
 /// Holds replies until the test releases them, so that a race needs no sleep. Clones are one gate.
 ///
@@ -38,6 +40,8 @@ struct State {
     /// How many replies to come may go through, because `release_one` found none to release.
     spare_releases: usize,
     is_open: bool,
+    /// That of the listener which the gate met last.
+    wait_timeout: Option<Duration>,
 }
 
 impl Gate {
@@ -68,18 +72,42 @@ impl Gate {
         self.state.borrow().held.len()
     }
 
-    /// Waits until `count` replies in all have reached the gate, or fails after ten seconds. A gate
-    /// belongs to no listener, and so has no `wait_timeout` to follow.
+    /// Waits until `count` replies in all have reached the gate.
+    ///
+    /// # Errors
+    ///
+    /// After the listener's [`wait_timeout`](crate::ListenerBuilder::wait_timeout). A gate that
+    /// only a closure knows learns of it when the first reply arrives, and until then waits ten
+    /// seconds; one from [`Endpoint::gate`](crate::Endpoint::gate) knows it from the start.
     pub async fn wait_for(&self, count: u64) -> Result<(), VerifyError> {
+        let started = Instant::now();
         let mut changes = self.state.subscribe();
-        let reached = changes.wait_for(|state| state.arrived >= count);
-        if tokio::time::timeout(WAIT_TIMEOUT, reached).await.is_ok() {
-            return Ok(());
+        loop {
+            let (arrived, limit) = {
+                let state = changes.borrow_and_update();
+                (
+                    state.arrived,
+                    state.wait_timeout.unwrap_or(DEFAULT_WAIT_TIMEOUT),
+                )
+            };
+            if arrived >= count {
+                return Ok(());
+            }
+            let time_left = limit.saturating_sub(started.elapsed());
+            if timeout(time_left, changes.changed()).await.is_err() {
+                return Err(VerifyError::without_context(format!(
+                    "after {limit:?} only {arrived} of {count} replies have reached the gate{}",
+                    paused_clock_advice()
+                )));
+            }
         }
-        let arrived = self.state.borrow().arrived;
-        Err(VerifyError::without_context(format!(
-            "after {WAIT_TIMEOUT:?} only {arrived} of {count} replies have reached the gate"
-        )))
+    }
+
+    /// Takes on a listener's `wait_timeout`.
+    pub(crate) fn follow(&self, wait_timeout: Duration) {
+        self.state.send_if_modified(|state| {
+            state.wait_timeout.replace(wait_timeout) != Some(wait_timeout)
+        });
     }
 
     /// Joins the queue, and waits until the test lets this reply go.

@@ -196,6 +196,21 @@ impl Reply {
         self
     }
 
+    /// Puts the answer of `other` in place of this reply's, and keeps the steps, faults and
+    /// questions of both. An [`Interceptor`](crate::Interceptor) edits a reply with it.
+    pub fn with_answer(mut self, mut other: Self) -> Self {
+        other.round_state = other.round_state.or(self.round_state.take());
+        other.inherit(self)
+    }
+
+    /// The gates that it waits at.
+    pub(crate) fn gates(&self) -> impl Iterator<Item = &Gate> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::WaitAt(gate) => Some(gate),
+            _ => None,
+        })
+    }
+
     /// Whether the client gets a tool error, a JSON-RPC error, or no answer at all.
     pub fn is_error(&self) -> bool {
         if self.replacement().is_some() {

@@ -7,9 +7,10 @@ mod verify_error;
 
 use std::{
     fmt,
+    io::{self, Write},
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicU64, AtomicUsize, Ordering},
     },
     time::Duration,
 };
@@ -19,6 +20,7 @@ use mcp_testkit_core::{
     budget::{Backlog, Held},
     journal::{Recorder, Verbosity},
     json::ObjectWriter,
+    text,
     wire::meta,
 };
 use parking_lot::Mutex;
@@ -26,7 +28,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 pub use caller::Caller;
-pub(crate) use options::Options;
+pub(crate) use options::{DEFAULT_WAIT_TIMEOUT, Options};
 use problems::Problems;
 pub use verify_error::VerifyError;
 
@@ -43,6 +45,10 @@ pub(crate) struct Shared {
     /// Cancelled when the endpoint stops.
     pub(crate) shutdown: CancellationToken,
     pub(crate) problems: Problems,
+    /// What is likely a mistake in the test, but fails nothing.
+    pub(crate) warnings: Problems,
+    /// How many `verify_after` are under way. Until they end, no guard panics on drop.
+    pub(crate) deferred_checks: AtomicUsize,
     /// What all sessions together keep of their clients.
     kept_by_sessions: Backlog,
     jitter: Mutex<fastrand::Rng>,
@@ -62,6 +68,8 @@ impl Shared {
                 .finish(),
             shutdown: CancellationToken::new(),
             problems: Problems::default(),
+            warnings: Problems::default(),
+            deferred_checks: AtomicUsize::new(0),
             kept_by_sessions: Backlog::default(),
             jitter: Mutex::new(fastrand::Rng::with_seed(options.seed)),
             next_serial: AtomicU64::new(1),
@@ -92,6 +100,21 @@ impl Shared {
         let problem = self.masker().mask(&problem.to_string());
         self.log(Verbosity::Error, format_args!("{problem}"));
         self.problems.add(problem);
+    }
+
+    /// Warns of a likely mistake in the test.
+    pub(crate) fn warn(&self, warning: &str) {
+        self.log(Verbosity::Warn, format_args!("{warning}"));
+        if self.options.verbosity >= Verbosity::Warn {
+            // Few tests show `tracing`, and the harness hides what `eprintln!` prints in one that
+            // passes, which is where this matters.
+            _ = writeln!(
+                io::stderr(),
+                "mcp-testkit: warning: {}",
+                text::printable(warning)
+            );
+        }
+        self.warnings.add(warning.to_owned());
     }
 
     /// Journals what a client did wrong in `revision`. In strict mode a deviation that is not

@@ -1,6 +1,6 @@
 //! The options that are plain data.
 
-use std::time::Duration;
+use std::{panic::Location, time::Duration};
 
 use mcp_testkit_core::{
     Limits, Masker, Revision, Rule,
@@ -8,9 +8,14 @@ use mcp_testkit_core::{
     model::{Capabilities, Implementation},
 };
 
+pub(crate) const DEFAULT_WAIT_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// An endpoint's options. The methods of `ListenerBuilder` set and document them.
 #[derive(Clone)]
 pub(crate) struct Options {
+    pub(crate) label: Option<String>,
+    /// Where the user began its builder.
+    pub(crate) origin: Option<&'static Location<'static>>,
     /// The revisions that it speaks, oldest first.
     pub(crate) revisions: Vec<Revision>,
     pub(crate) server_info: Implementation,
@@ -25,6 +30,7 @@ pub(crate) struct Options {
     pub(crate) wait_timeout: Duration,
     pub(crate) seed: u64,
     pub(crate) strict: bool,
+    pub(crate) verify_arguments: bool,
     pub(crate) allowed_rules: Vec<Rule>,
     pub(crate) has_http_sessions: bool,
     pub(crate) has_http_streams: bool,
@@ -41,6 +47,8 @@ pub(crate) struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            label: None,
+            origin: None,
             revisions: Revision::ALL.to_vec(),
             server_info: Implementation::new("mcp-testkit", env!("CARGO_PKG_VERSION")),
             instructions: None,
@@ -51,9 +59,10 @@ impl Default for Options {
             heartbeat: Duration::from_secs(15),
             session_timeout: Duration::from_secs(600),
             stall_timeout: Duration::from_secs(30),
-            wait_timeout: Duration::from_secs(10),
+            wait_timeout: DEFAULT_WAIT_TIMEOUT,
             seed: 0,
             strict: false,
+            verify_arguments: false,
             allowed_rules: Vec::new(),
             has_http_sessions: true,
             has_http_streams: true,

@@ -16,7 +16,7 @@ const SHOWN_REQUESTS: usize = 5;
 #[derive(Clone, PartialEq, Eq)]
 pub struct VerifyError {
     problems: Vec<String>,
-    /// The latest requests and the seed.
+    /// The listener, its warnings, its latest requests and its seed.
     context: String,
 }
 
@@ -28,7 +28,7 @@ impl VerifyError {
                 .iter()
                 .map(|problem| shared.masker().mask(problem))
                 .collect(),
-            context: format!("{}\nSeed: {}", latest_requests(shared), shared.options.seed),
+            context: context(shared),
         }
     }
 
@@ -60,10 +60,28 @@ impl VerifyError {
         if !std::thread::panicking() {
             panic!(
                 "{self}\nThis was checked on drop. If the test left early through `?`, its own \
-                 error is hidden: use `unwrap` there."
+                 error is hidden: run it in `verify_after`, or use `unwrap` there."
             );
         }
     }
+}
+
+fn context(shared: &Shared) -> String {
+    let options = &shared.options;
+    let mut lines = Vec::new();
+    for warning in shared.warnings.lines() {
+        lines.push(format!("Warning: {warning}"));
+    }
+    if let Some(origin) = options.origin {
+        let place = format!("{}:{}", origin.file(), origin.line());
+        lines.push(match &options.label {
+            Some(label) => format!("Listener: {label:?} (at {place})"),
+            None => format!("Listener: at {place}"),
+        });
+    }
+    lines.push(latest_requests(shared));
+    lines.push(format!("Seed: {}", options.seed));
+    lines.join("\n")
 }
 
 fn latest_requests(shared: &Shared) -> String {

@@ -1,11 +1,14 @@
 //! Matching, responding and verifying, through the public API.
 
+mod false_green;
 mod history;
 mod hooks;
 mod matching;
 mod observers;
+mod plugins;
 mod questions;
 mod replies;
+mod typed;
 mod verifying;
 
 use mcp_testkit_client::{Client, ClientBuilder, Error};

@@ -67,6 +67,7 @@ async fn a_miss_shows_the_nearest_mock_and_the_differing_path() {
       nearest: tool "other" (at FILE:LINE)
         /name: expected "other", got "othr"
     - expected exactly 1 call(s), got 0: "to Paris": tool "book" when /arguments/trip/to is "Paris" (at FILE:LINE)
+    Listener: at FILE:LINE
     Latest requests:
       server/discover
       tools/call book {"password":"***","trip":{"to":"Lyon"}}
@@ -114,6 +115,7 @@ async fn a_panic_fails_the_test_and_leaves_the_listener_serving() {
     - a responder or matcher panicked on tools/call t
       mock: tool "t" (at FILE:LINE)
       panic: out of cheese
+    Listener: at FILE:LINE
     Latest requests:
       server/discover
       tools/call t {}

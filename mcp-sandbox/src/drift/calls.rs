@@ -7,11 +7,12 @@ use mcp_testkit_core::{
     Masker, RawJson, RpcError,
     json::{Comparison, Difference, Node},
     model::{Answer, Question},
+    text::{describe_change, shorten},
 };
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::report::{Drift, Verdict, describe_change, excerpt};
+use super::report::{Drift, Verdict};
 use crate::recording::{
     order::Order,
     replies::{Replies, Response},
@@ -126,7 +127,7 @@ impl CallRepeater<'_> {
                 Response::Error(_) => "now fails",
                 Response::Result(_) => "no longer fails",
             };
-            let message = format!("{change}: {}", excerpt(&live));
+            let message = format!("{change}: {}", shorten(&live));
             self.drift.add(subject, "", &message, Verdict::Breaking);
             return true;
         };

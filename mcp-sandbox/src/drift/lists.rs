@@ -5,15 +5,12 @@ use std::collections::BTreeMap;
 use mcp_testkit_client::{Client, Error};
 use mcp_testkit_core::{
     RawJson,
-    json::{Comparison, Node},
-    text,
+    json::{Comparison, Node, SchemaRole, schema_changes},
+    text::{self, describe_change},
 };
 use serde_json::{Map, Value, json};
 
-use super::{
-    report::{Drift, Verdict, describe_change},
-    schema::{self, Role},
-};
+use super::report::{Drift, Verdict};
 use crate::recording::{
     list_kind::{self, FetchedList, ListKind},
     secrets::Secrets,
@@ -106,9 +103,14 @@ fn compare_definition(kind: ListKind, subject: &str, old: &Value, new: &Value, d
         return;
     }
     let mut compare_schemas = |pointer: &str, old: &Value, new: &Value, role| {
-        for change in schema::changes(old, new, role) {
+        for change in schema_changes(old, new, role) {
             let pointer = format!("{pointer}{}", change.pointer);
-            drift.add(subject, &pointer, &change.message, change.verdict);
+            let verdict = if change.is_breaking {
+                Verdict::Breaking
+            } else {
+                Verdict::Compatible
+            };
+            drift.add(subject, &pointer, &change.message, verdict);
         }
     };
     let mut other_fields = Comparison::exact()
@@ -116,10 +118,10 @@ fn compare_definition(kind: ListKind, subject: &str, old: &Value, new: &Value, d
         .rounded()
         .ignoring("/inputSchema");
     if let Some(old) = old.get("inputSchema") {
-        compare_schemas("/inputSchema", old, &new["inputSchema"], Role::Input);
+        compare_schemas("/inputSchema", old, &new["inputSchema"], SchemaRole::Input);
     }
     if let (Some(old), Some(new)) = (old.get("outputSchema"), new.get("outputSchema")) {
-        compare_schemas("/outputSchema", old, new, Role::Output);
+        compare_schemas("/outputSchema", old, new, SchemaRole::Output);
         other_fields = other_fields.ignoring("/outputSchema");
     }
     if kind == ListKind::Prompt {
@@ -127,7 +129,7 @@ fn compare_definition(kind: ListKind, subject: &str, old: &Value, new: &Value, d
             "/arguments",
             &prompt_schema(old),
             &prompt_schema(new),
-            Role::Input,
+            SchemaRole::Input,
         );
         other_fields = other_fields.ignoring("/arguments");
     }

@@ -18,7 +18,6 @@
 mod calls;
 mod lists;
 mod report;
-mod schema;
 
 use std::{
     fmt,

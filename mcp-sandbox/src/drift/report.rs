@@ -172,25 +172,6 @@ impl Finding {
     }
 }
 
-/// Says how a value changed. `None` means that it is missing on that side.
-pub(super) fn describe_change(
-    old: Option<&impl fmt::Display>,
-    new: Option<&impl fmt::Display>,
-) -> String {
-    match (old.map(excerpt), new.map(excerpt)) {
-        (Some(old), Some(new)) => format!("was {old}, is now {new}"),
-        (Some(old), None) => format!("removed; was {old}"),
-        (None, new) => format!("added: {}", new.unwrap_or_default()),
-    }
-}
-
-/// The beginning of a value's JSON. Both sides were masked before they were compared.
-pub(super) fn excerpt(json: &impl fmt::Display) -> String {
-    let json = json.to_string();
-    let shown = text::prefix(&json, 200);
-    format!("{shown}{}", if shown.len() < json.len() { "…" } else { "" })
-}
-
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verdict = if self.breaking {

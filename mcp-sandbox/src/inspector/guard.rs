@@ -38,6 +38,13 @@ pub trait Resolver: Send + Sync + 'static {
     async fn resolve(&self, name: &str) -> io::Result<Vec<IpAddr>>;
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl Resolver beside closures {
+        async fn resolve(&self, name: &str) -> io::Result<Vec<IpAddr>>;
+    }
+}
+
 #[async_trait]
 impl<F: Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync + 'static> Resolver for F {
     async fn resolve(&self, name: &str) -> io::Result<Vec<IpAddr>> {
@@ -67,6 +74,13 @@ impl<F: Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync + 'static> Resolver fo
 pub trait Dialer: Send + Sync + 'static {
     /// Connects to exactly this address, which the guard has checked.
     async fn dial(&self, address: SocketAddr) -> io::Result<Box<dyn Io>>;
+}
+
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl Dialer {
+        async fn dial(&self, address: SocketAddr) -> io::Result<Box<dyn Io>>;
+    }
 }
 
 /// The system's own resolver and TCP.

@@ -28,6 +28,12 @@ pub trait Clock: Send + Sync + 'static {
     fn now(&self) -> SystemTime;
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    impl Clock beside closures {
+        fn now(&self) -> SystemTime;
+    }
+}
+
 impl<F: Fn() -> SystemTime + Send + Sync + 'static> Clock for F {
     fn now(&self) -> SystemTime {
         self()

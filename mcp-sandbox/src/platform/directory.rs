@@ -73,6 +73,34 @@ pub trait Directory: Send + Sync + 'static {
     }
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl Directory {
+        async fn role(&self, actor: &Actor) -> Result<Option<Role>, Error>;
+        async fn has_project(&self, team: &str, project: &str) -> Result<bool, Error>;
+        async fn project_deleted_at(
+            &self,
+            team: &str,
+            project: &str,
+        ) -> Result<Option<SystemTime>, Error>;
+        async fn test_apis(&self, team: &str) -> Result<Vec<System>, Error>;
+        async fn inboxes(&self, team: &str) -> Result<Vec<System>, Error>;
+        async fn api_calls(
+            &self,
+            team: &str,
+            api: &str,
+            most: usize,
+        ) -> Result<Vec<Capture>, Error>;
+        async fn emails(&self, team: &str, inbox: &str, most: usize) -> Result<Vec<Email>, Error>;
+        async fn set_failure(
+            &self,
+            team: &str,
+            api: &str,
+            failure: FailureMode,
+        ) -> Result<(), Error>;
+    }
+}
+
 impl dyn Directory {
     /// Whether the actor is an owner or administrator of their team.
     pub(crate) async fn is_manager(&self, actor: &Actor) -> Result<bool, Error> {

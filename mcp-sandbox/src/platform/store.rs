@@ -83,6 +83,28 @@ pub trait Store: Send + Sync + 'static {
     async fn prune(&self, collection: &str, keep: usize, before: SystemTime) -> Result<(), Error>;
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    #[async_trait]
+    impl Store {
+        async fn put(&self, collection: &str, record: Record) -> Result<(), Error>;
+        async fn get(&self, collection: &str, key: &str) -> Result<Option<Record>, Error>;
+        async fn replace(
+            &self,
+            collection: &str,
+            expected: &str,
+            record: Record,
+        ) -> Result<bool, Error>;
+        async fn latest(&self, collection: &str, most: usize) -> Result<Vec<Record>, Error>;
+        async fn remove(&self, collection: &str, key: &str) -> Result<bool, Error>;
+        async fn prune(
+            &self,
+            collection: &str,
+            keep: usize,
+            before: SystemTime,
+        ) -> Result<(), Error>;
+    }
+}
+
 /// One entry in a [`Store`].
 #[derive(Clone, PartialEq, Eq)]
 pub struct Record {

@@ -48,7 +48,7 @@ pub(in crate::check) fn listed<T>(
         matches!(&error, Error::Rpc(_)) || error.status().is_some_and(|it| it.is_server_error());
     // A server may declare resources and have only templates of them.
     let is_missing =
-        error.rpc_code() == Some(RpcError::METHOD_NOT_FOUND) && method != method::LIST_TOOLS;
+        error.code() == Some(RpcError::METHOD_NOT_FOUND) && method != method::LIST_TOOLS;
     if is_failure {
         let finding = Finding::error(rules::LIST_FAILS, format_args!("{method} fails: {error}"))
             .with_severity(if is_missing {
@@ -119,7 +119,7 @@ impl ServerCheck for Resources {
             client.list_resources().await,
         )?;
         let templates = client.list_resource_templates().await;
-        if templates.as_ref().err().and_then(Error::rpc_code) != Some(RpcError::METHOD_NOT_FOUND) {
+        if templates.as_ref().err().and_then(Error::code) != Some(RpcError::METHOD_NOT_FOUND) {
             let count = listed(server, method::LIST_RESOURCE_TEMPLATES, templates)?.len();
             if count > 0 {
                 server.note_unreached(format_args!(

@@ -34,6 +34,12 @@ pub trait Matcher: Send + Sync + 'static {
     fn check(&self, actual: &Value, argument: &Value) -> Result<(), String>;
 }
 
+mcp_testkit_core::forward_through_pointers! {
+    impl Matcher beside closures {
+        fn check(&self, actual: &Value, argument: &Value) -> Result<(), String>;
+    }
+}
+
 impl<F> Matcher for F
 where
     F: Fn(&Value, &Value) -> Result<(), String> + Send + Sync + 'static,

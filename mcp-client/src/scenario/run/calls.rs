@@ -184,7 +184,7 @@ impl Session {
         if step.server != DEFAULT_SERVER {
             self.show_target(DEFAULT_SERVER);
         }
-        if step.connects() {
+        if std::mem::take(&mut self.context.has_new_client) || step.connects() {
             self.take_new_client(step.server);
         }
         match outcome {

@@ -124,7 +124,7 @@ impl<'a> Round<'a> {
                 continue;
             };
             match self.revision {
-                Some(revision) if self.options.in_all_revisions && refuses_revision(&error) => {
+                Some(revision) if self.options.in_all_revisions && error.refuses_revision() => {
                     let file = &self.session.plan().file;
                     let note = format!("{file} was not run in {revision}: {error}");
                     self.report
@@ -351,15 +351,4 @@ fn rows_of(test: &Test) -> impl Iterator<Item = Option<(usize, &Row)>> {
         .iter()
         .flat_map(|rows| rows.rows.iter().enumerate());
     rows.map(Some).chain(test.rows.is_none().then_some(None))
-}
-
-/// Whether a failure to connect in one revision says that the server does not speak it.
-fn refuses_revision(error: &Error) -> bool {
-    match error {
-        Error::Http(http) => http.status().is_client_error() && !error.is_access_denied(),
-        _ => matches!(
-            error,
-            Error::Incompatible(_) | Error::Rpc(_) | Error::Usage(_)
-        ),
-    }
 }

@@ -12,7 +12,7 @@ use std::sync::{
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use mcp_testkit_core::{
     Revision, TransportKind,
-    journal::{Direction, Draft, Entry},
+    journal::{Direction, Draft},
 };
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -139,9 +139,10 @@ impl ReplyChannel {
         Self::new(shared, transport, 0).with_stream(stream)
     }
 
-    /// A channel for a call that is read back from the journal. It cannot stream.
-    pub(crate) fn for_entry(shared: &Arc<Shared>, entry: &Entry) -> Self {
-        let mut channel = Self::new(shared, entry.transport(), entry.exchange());
+    /// A channel for a call that has no client, as one that is read back from the journal. It
+    /// cannot stream.
+    pub(crate) fn to_nobody(shared: &Arc<Shared>, transport: TransportKind, exchange: u64) -> Self {
+        let mut channel = Self::new(shared, transport, exchange);
         channel.accepts.stream = false;
         channel
     }

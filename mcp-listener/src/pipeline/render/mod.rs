@@ -1,5 +1,6 @@
 //! Turning a reply into the response that the call's method and revision need.
 
+mod reading;
 mod revision;
 
 use http::StatusCode;
@@ -14,20 +15,8 @@ use serde_json::{Value, json};
 use self::revision::{RESULT_OVERHEAD_BYTES, fit_result, lower_block};
 use crate::{
     call::Call,
-    reply::{Blocks, Payload, Replacement, Reply},
+    reply::{Blocks, Payload},
 };
-
-impl Reply {
-    /// The HTTP status and body that this reply gives to `call`, for an interceptor that keeps a
-    /// record. Of the faults, only an HTTP status shows here.
-    pub fn preview(&self, call: &Call) -> (StatusCode, String) {
-        if let Some(Replacement::Status(answer)) = self.replacement() {
-            return (answer.status, answer.body.clone());
-        }
-        let (response, status) = render(call, self.payload.clone());
-        (status, response.to_string())
-    }
-}
 
 /// The response, and the HTTP status that goes with it.
 pub(super) fn render(call: &Call, payload: Payload) -> (RawJson, StatusCode) {

@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, collections::HashSet, rc::Rc};
 
-use mcp_testkit_core::json::schema_graph::{Constraint, Facts, Kinds, Measure};
+use crate::json::schema_graph::{Constraint, Facts, Kinds, Measure};
 use serde_json::Value;
 
 /// A range of up to this many integers is tried one by one.

@@ -1,18 +1,21 @@
 //! The ways in which a call or a connection can fail.
 
-use std::{fmt, sync::Arc, time::Duration};
+mod http_error;
 
-use http::{HeaderMap, StatusCode, header};
+use std::{fmt, io, process::ExitStatus, sync::Arc, time::Duration};
+
+use http::StatusCode;
 use mcp_testkit_core::{
-    BoxError, Deviation, LimitExceeded, Masker, RpcError, model::CallToolResult, text,
-    wire::BodyError,
+    BoxError, Deviation, LimitExceeded, Masker, RawJson, RpcError, clock::paused_clock_advice,
+    model::CallToolResult, text, wire::BodyError,
 };
+
+pub use http_error::HttpError;
 
 // How many bytes of each kind of text an error keeps.
 const MAX_MESSAGE_BYTES: usize = 2000;
 const MAX_CAUSES_BYTES: usize = 4000;
 const MAX_AUTHORIZATION_BYTES: usize = 1000;
-const MAX_HTTP_EXCERPT_BYTES: usize = 500;
 
 /// Why a call or a connection failed. It is shown with secrets masked.
 ///
@@ -20,7 +23,11 @@ const MAX_HTTP_EXCERPT_BYTES: usize = 500;
 /// use mcp_testkit_client::Error;
 ///
 /// fn is_rate_limit(error: &Error) -> bool {
-///     matches!(error, Error::Http(http) if http.status() == 429)
+///     error.status().is_some_and(|status| status == 429)
+/// }
+///
+/// fn is_about_the_city(error: &Error) -> bool {
+///     error.code() == Some(-32602) && error.message().contains("city")
 /// }
 /// ```
 #[derive(Debug, Clone, thiserror::Error)]
@@ -62,6 +69,9 @@ pub enum Error {
     /// What the caller gave cannot be used, such as a URL or an argument.
     #[error("{0}")]
     Usage(String),
+    /// The user's own code failed, or a result did not fit the user's type; see [`Error::other`].
+    #[error(transparent)]
+    Other(OtherError),
 }
 
 impl Error {
@@ -73,7 +83,73 @@ impl Error {
             message: masked(message, MAX_CAUSES_BYTES),
             cause: Some(cause),
             is_unsent: false,
+            exit_status: None,
         })
+    }
+
+    /// An error of your own, for an action or another plugin. `?` makes one of an `io::Error`, a
+    /// `serde_json::Error` or a [`BoxError`]; for any other, write `.map_err(Error::other)?`.
+    pub fn other(error: impl Into<BoxError>) -> Self {
+        match error.into().downcast::<Self>() {
+            Ok(error) => *error,
+            Err(error) => Self::Other(OtherError {
+                message: masked(text::causes(&*error), MAX_CAUSES_BYTES),
+                error: error.into(),
+            }),
+        }
+    }
+
+    /// The code of a JSON-RPC error.
+    pub fn code(&self) -> Option<i64> {
+        match self {
+            Self::Rpc(error) => Some(error.code()),
+            _ => None,
+        }
+    }
+
+    /// What the server said: a tool error's text or a JSON-RPC error's message. For any other error
+    /// it is what `Display` shows.
+    pub fn message(&self) -> String {
+        match self {
+            Self::Tool(result) => result.text(),
+            Self::Rpc(error) => error.message().to_owned(),
+            other => other.to_string(),
+        }
+    }
+
+    /// The `data` of a JSON-RPC error.
+    pub fn data(&self) -> Option<&RawJson> {
+        match self {
+            Self::Rpc(error) => error.data(),
+            _ => None,
+        }
+    }
+
+    /// The HTTP status that came in place of a message. A JSON-RPC error has a [`code`](Self::code)
+    /// instead, whichever status carried it.
+    pub fn status(&self) -> Option<StatusCode> {
+        match self {
+            Self::Http(http) => Some(http.status()),
+            _ => None,
+        }
+    }
+
+    /// How the server's process ended, if that is why the call or the connection failed.
+    pub fn exit_status(&self) -> Option<ExitStatus> {
+        match self {
+            Self::Transport(error) => error.exit_status,
+            _ => None,
+        }
+    }
+
+    /// Whether the tool ran, and says that it failed.
+    pub fn is_tool_error(&self) -> bool {
+        matches!(self, Self::Tool(_))
+    }
+
+    /// Whether no answer came in time.
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::Timeout(_))
     }
 
     /// Whether the server processed the call and returned an error: a tool error or a JSON-RPC
@@ -84,10 +160,16 @@ impl Error {
 
     /// A transport error with no cause. `message` must already be masked and safe to print.
     pub(crate) fn broken(message: impl Into<String>) -> Self {
+        Self::exited(message, None)
+    }
+
+    /// Like [`broken`](Self::broken), for a process that is gone.
+    pub(crate) fn exited(message: impl Into<String>, exit_status: Option<ExitStatus>) -> Self {
         Self::Transport(TransportError {
             message: message.into(),
             cause: None,
             is_unsent: false,
+            exit_status,
         })
     }
 
@@ -127,24 +209,17 @@ impl Error {
     pub(crate) fn timeout(after: Duration, waiting_for: impl Into<String>) -> Self {
         Self::Timeout(TimeoutError {
             after,
-            waiting_for: waiting_for.into(),
+            waiting_for: waiting_for.into() + paused_clock_advice(),
             is_unsent: false,
         })
     }
 
-    /// The status of an [`Error::Http`].
-    pub(crate) fn status(&self) -> Option<StatusCode> {
+    /// Whether a failure to connect in one revision says that the server does not speak it.
+    #[cfg(any(feature = "harness", feature = "scenario"))]
+    pub(crate) fn refuses_revision(&self) -> bool {
         match self {
-            Self::Http(http) => Some(http.status()),
-            _ => None,
-        }
-    }
-
-    /// The code of an [`Error::Rpc`].
-    pub(crate) fn rpc_code(&self) -> Option<i64> {
-        match self {
-            Self::Rpc(error) => Some(error.code()),
-            _ => None,
+            Self::Http(http) => http.status().is_client_error() && !self.is_access_denied(),
+            _ => matches!(self, Self::Incompatible(_) | Self::Rpc(_) | Self::Usage(_)),
         }
     }
 
@@ -168,6 +243,24 @@ impl From<LimitExceeded> for Error {
     }
 }
 
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::other(error)
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::other(error)
+    }
+}
+
+impl From<BoxError> for Error {
+    fn from(error: BoxError) -> Self {
+        Self::other(error)
+    }
+}
+
 #[doc(hidden)]
 impl From<BodyError> for Error {
     fn from(error: BodyError) -> Self {
@@ -186,9 +279,31 @@ pub struct TransportError {
     #[source]
     cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
     is_unsent: bool,
+    exit_status: Option<ExitStatus>,
 }
 
 impl fmt::Debug for TransportError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// An error of the user's own. Its text holds the chain of causes, masked.
+#[derive(Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct OtherError {
+    message: String,
+    error: Arc<dyn std::error::Error + Send + Sync>,
+}
+
+impl OtherError {
+    /// The error as it was given, if it is an `E`.
+    pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        self.error.downcast_ref()
+    }
+}
+
+impl fmt::Debug for OtherError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
@@ -209,93 +324,3 @@ impl TimeoutError {
         self.after
     }
 }
-
-/// An HTTP response that came in place of an answer, such as an error page.
-#[derive(Clone)]
-pub struct HttpError(Box<HttpParts>);
-
-/// These are boxed, to keep [`Error`] small.
-#[derive(Clone)]
-struct HttpParts {
-    status: StatusCode,
-    headers: HeaderMap,
-    excerpt: String,
-    /// What the user might do about it.
-    advice: Option<String>,
-}
-
-impl HttpError {
-    pub(crate) fn new(
-        status: StatusCode,
-        mut headers: HeaderMap,
-        body: &[u8],
-        masker: &Masker,
-    ) -> Self {
-        for (name, value) in &mut headers {
-            value.set_sensitive(masker.is_secret_key(name.as_str()));
-        }
-        let mut advice = None;
-        if status.is_redirection()
-            && let Some(location) = headers.get(header::LOCATION)
-        {
-            let location = masker.excerpt(location.as_bytes(), MAX_HTTP_EXCERPT_BYTES);
-            advice = Some(format!(
-                "it redirects to {location}, which was not followed; use that URL if you trust it"
-            ));
-        }
-        Self(Box::new(HttpParts {
-            status,
-            headers,
-            excerpt: masker.excerpt(body, MAX_HTTP_EXCERPT_BYTES),
-            advice,
-        }))
-    }
-
-    pub(crate) fn with_advice(mut self, advice: String) -> Self {
-        self.0.advice = Some(advice);
-        self
-    }
-
-    /// The status.
-    pub fn status(&self) -> StatusCode {
-        self.0.status
-    }
-
-    /// The response's headers.
-    pub fn headers(&self) -> &HeaderMap {
-        &self.0.headers
-    }
-
-    /// The start of the body, masked.
-    pub fn excerpt(&self) -> &str {
-        &self.0.excerpt
-    }
-
-    /// `Retry-After`, where it is a number of seconds.
-    pub fn retry_after(&self) -> Option<Duration> {
-        let value = self.headers().get(header::RETRY_AFTER)?.to_str().ok()?;
-        let seconds = value.trim().parse().ok()?;
-        Some(Duration::from_secs(seconds))
-    }
-}
-
-impl fmt::Display for HttpError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the server answered HTTP {}", self.status())?;
-        if !self.excerpt().is_empty() {
-            write!(f, ": {}", self.excerpt())?;
-        }
-        if let Some(advice) = &self.0.advice {
-            write!(f, "; {advice}")?;
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Debug for HttpError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl std::error::Error for HttpError {}

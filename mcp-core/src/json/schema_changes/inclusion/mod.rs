@@ -9,9 +9,7 @@ mod premise;
 
 use std::collections::HashMap;
 
-use mcp_testkit_core::json::schema_graph::{
-    Constraint, Facts, Graph, Id, Kinds, Point, is_multiple,
-};
+use crate::json::schema_graph::{Constraint, Facts, Graph, Id, Kinds, Point, is_multiple};
 use serde_json::Value;
 
 use super::sameness::Sameness;

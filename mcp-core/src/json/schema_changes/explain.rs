@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
-use mcp_testkit_core::json::{
+use crate::json::{
     Comparison, pointer_step,
     schema_graph::{Constraint, Facts, Graph, Id, Kinds, Members},
 };
@@ -12,7 +12,7 @@ use super::{
     inclusion::{Premise, Prover, Unmentioned},
     outline::Outline,
 };
-use crate::drift::report::{Verdict, describe_change, excerpt};
+use crate::text::{describe_change, shorten};
 
 /// A definition that is used in many places is reported at this many of them.
 const MAX_VISITS: usize = 10;
@@ -40,15 +40,15 @@ const STRUCTURAL: [&str; 13] = [
 ];
 
 /// What a schema describes.
-#[derive(Clone, Copy)]
-pub(crate) enum Role {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SchemaRole {
     /// What a client sends. Allowing less breaks the client.
     Input,
     /// What a client reads. Allowing more breaks the client.
     Output,
 }
 
-impl Role {
+impl SchemaRole {
     /// The side that the values come from, and then the side that must allow them.
     fn sender_and_receiver<T>(self, old: T, new: T) -> (T, T) {
         match self {
@@ -59,15 +59,24 @@ impl Role {
 }
 
 /// One difference between two schemas.
-pub(crate) struct Change {
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SchemaChange {
     /// The place in the schema, as a JSON Pointer that steps over references and branches.
-    pub(crate) pointer: String,
-    pub(crate) message: String,
-    pub(crate) verdict: Verdict,
+    pub pointer: String,
+    /// What has changed there. It quotes the schemas as they are.
+    pub message: String,
+    /// Whether it can make a client fail.
+    pub is_breaking: bool,
 }
 
 /// The changes from the schema `old` to the schema `new`, which are known to be written otherwise.
-pub(super) fn changes<'g>(graph: &'g Graph<'g>, old: Id, new: Id, role: Role) -> Vec<Change> {
+pub(super) fn changes<'g>(
+    graph: &'g Graph<'g>,
+    old: Id,
+    new: Id,
+    role: SchemaRole,
+) -> Vec<SchemaChange> {
     let mut walk = Walk {
         graph,
         prover: Prover::new(graph),
@@ -98,12 +107,12 @@ pub(super) fn changes<'g>(graph: &'g Graph<'g>, old: Id, new: Id, role: Role) ->
 struct Walk<'g> {
     graph: &'g Graph<'g>,
     prover: Prover<'g>,
-    role: Role,
+    role: SchemaRole,
     visits: HashMap<(Vec<Id>, Vec<Id>), usize>,
     /// The pairs that the walk is inside, so that recursion is noticed.
     ancestors: Vec<(Vec<Id>, Vec<Id>)>,
     places: usize,
-    changes: Vec<Change>,
+    changes: Vec<SchemaChange>,
     /// The pointers and messages of `changes`, since several branches may change alike.
     listed: HashSet<(String, String, bool)>,
     /// How many of `changes` are breaking.
@@ -143,22 +152,18 @@ impl<'g> Walk<'g> {
             MAX_LISTED => ("", "has more changes than are listed".to_owned()),
             _ => (pointer, message),
         };
-        self.changes.push(Change {
+        self.changes.push(SchemaChange {
             pointer: pointer.to_owned(),
             message,
-            verdict: if is_breaking {
-                Verdict::Breaking
-            } else {
-                Verdict::Compatible
-            },
+            is_breaking,
         });
     }
 
     fn add_unexplained(&mut self, pointer: &str) {
         let message = match self.role {
             _ if self.prover.has_given_up => "changed, and is too intricate to tell how",
-            Role::Input => "changed, and may refuse values that it allowed",
-            Role::Output => "changed, and may allow values that it refused",
+            SchemaRole::Input => "changed, and may refuse values that it allowed",
+            SchemaRole::Output => "changed, and may allow values that it refused",
         };
         self.add(pointer, message.to_owned(), true);
     }
@@ -389,7 +394,7 @@ impl<'g> Walk<'g> {
                 });
             let message = format!(
                 "an alternative was {how}: {}",
-                excerpt(self.graph[branch].json)
+                shorten(self.graph[branch].json)
             );
             self.add(place.pointer, message, is_breaking);
         }

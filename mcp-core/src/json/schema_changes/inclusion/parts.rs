@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mcp_testkit_core::json::schema_graph::{
-    Constraint, Facts, Id, Items, Measure, Members, Point, Range,
-};
+use crate::json::schema_graph::{Constraint, Facts, Id, Items, Measure, Members, Point, Range};
 
 use super::{Premise, Prover, Unmentioned};
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use mcp_testkit_core::json::{
+use crate::json::{
     pointer_step,
     schema_graph::{Constraint, Facts, Graph, Id, Kinds},
 };

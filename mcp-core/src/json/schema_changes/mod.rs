@@ -8,16 +8,26 @@ mod inclusion;
 mod outline;
 mod sameness;
 
-use mcp_testkit_core::{
-    Masker,
+use crate::{
     json::{Comparison, schema_graph::Graph},
+    mask::Masker,
 };
 use serde_json::Value;
 
-pub(super) use explain::{Change, Role};
+pub use explain::{SchemaChange, SchemaRole};
 
-/// How `new` differs from `old`. There is a change unless the two are written alike.
-pub(super) fn changes(old: &Value, new: &Value, role: Role) -> Vec<Change> {
+/// How the schema `new` differs from `old`. There is a change unless the two are written alike. One
+/// that cannot be proved harmless is breaking, but a new optional property is not.
+///
+/// ```
+/// use mcp_testkit_core::json::{SchemaRole, schema_changes};
+/// use serde_json::json;
+///
+/// let (old, new) = (json!({ "type": "number" }), json!({ "type": "integer" }));
+/// assert!(schema_changes(&old, &new, SchemaRole::Input)[0].is_breaking);
+/// assert!(!schema_changes(&old, &new, SchemaRole::Output)[0].is_breaking);
+/// ```
+pub fn schema_changes(old: &Value, new: &Value, role: SchemaRole) -> Vec<SchemaChange> {
     let mut old = old.clone();
     unmask(&mut old, new);
     if Comparison::exact()

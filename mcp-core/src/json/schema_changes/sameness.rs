@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use mcp_testkit_core::json::schema_graph::{Constraint, Graph, Id};
+use crate::json::schema_graph::{Constraint, Graph, Id};
 
 type Pair = (Id, Id);
 

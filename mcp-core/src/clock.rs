@@ -1,0 +1,17 @@
+//! Telling a timeout that tokio's paused clock has caused from a real one.
+
+use std::time::Duration;
+
+/// How far tokio's clock must be ahead of the real one to count as paused.
+const MIN_LEAD: Duration = Duration::from_millis(5);
+
+/// What to add to the message of a timeout. It is empty unless tokio's clock has jumped ahead.
+pub fn paused_clock_advice() -> &'static str {
+    let tokio_now = tokio::time::Instant::now().into_std();
+    if tokio_now.saturating_duration_since(std::time::Instant::now()) < MIN_LEAD {
+        return "";
+    }
+    " (tokio's clock is paused, and does not wait for a socket, a process or another thread; \
+     connect in memory instead, with `Listener::start_local()` and \
+     `connect_stream(server.connect())`, or with `Target::in_process`)"
+}

@@ -1,0 +1,110 @@
+//! Going between the model and a user's own Rust types.
+
+#[cfg(feature = "schemars")]
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::de::{DeserializeOwned, Error as _};
+use serde_json::Value;
+
+#[cfg(feature = "schemars")]
+use super::Tool;
+use super::{CallToolResult, ReadResourceResult};
+use crate::mask::Masker;
+
+/// How much of a value that does not fit, and of the reason, an error shows.
+const MAX_SHOWN_BYTES: usize = 300;
+
+#[cfg(feature = "schemars")]
+impl Tool {
+    /// Sets `inputSchema` to what `T` deserializes from. Needs the feature `schemars`.
+    ///
+    /// ```
+    /// use mcp_testkit_core::model::Tool;
+    ///
+    /// #[derive(schemars::JsonSchema)]
+    /// struct Place {
+    ///     /// The city's English name.
+    ///     city: String,
+    /// }
+    ///
+    /// let tool = Tool::new("weather").with_input_type::<Place>();
+    /// assert_eq!(tool.input_schema().unwrap()["required"][0], "city");
+    /// ```
+    #[must_use]
+    pub fn with_input_type<T: JsonSchema>(self) -> Self {
+        self.with_input_schema(schema_of::<T>(SchemaSettings::draft2020_12()))
+    }
+
+    /// Sets `outputSchema` to what `T` serializes to. Needs the feature `schemars`. Before
+    /// 2026-07-28, the protocol allows only an object here.
+    #[must_use]
+    pub fn with_output_type<T: JsonSchema>(self) -> Self {
+        let settings = SchemaSettings::draft2020_12().for_serialize();
+        self.with_output_schema(schema_of::<T>(settings))
+    }
+}
+
+#[cfg(feature = "schemars")]
+fn schema_of<T: JsonSchema>(settings: SchemaSettings) -> Value {
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    // A tool's schema must say that it is an object. That of an enum or of any value names no type.
+    let members = schema.ensure_object();
+    members.entry("type").or_insert_with(|| "object".into());
+    schema.to_value()
+}
+
+impl CallToolResult {
+    /// The result as a `T`: its structured content, or else its text read as JSON. Text that is no
+    /// JSON of a `T` is tried as a string.
+    ///
+    /// ```
+    /// use mcp_testkit_core::model::{CallToolResult, Content};
+    ///
+    /// let result = CallToolResult::new([Content::text("[1, 2]")]);
+    /// assert_eq!(result.decode::<Vec<u8>>().unwrap(), [1, 2]);
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If it does not fit a `T`, or says that the tool failed. The error quotes it, masked.
+    pub fn decode<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        if self.is_error() {
+            return Err(misfit::<T>("the tool failed", &self.text()));
+        }
+        match self.structured() {
+            Some(value) => {
+                T::deserialize(value).map_err(|error| misfit::<T>(error, &value.to_string()))
+            }
+            None => decode_text(&self.text()),
+        }
+    }
+}
+
+impl ReadResourceResult {
+    /// The text read as JSON of a `T`, or else as a string.
+    ///
+    /// # Errors
+    ///
+    /// If it does not fit a `T`. The error quotes it, masked.
+    pub fn decode<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        decode_text(&self.text())
+    }
+}
+
+fn decode_text<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    serde_json::from_str(text).or_else(|as_json| {
+        T::deserialize(Value::from(text)).map_err(|_| misfit::<T>(as_json, text))
+    })
+}
+
+fn misfit<T>(reason: impl ToString, result: &str) -> serde_json::Error {
+    // The reason may quote a secret that the result shows by its name.
+    let masker = Masker::new().learning();
+    masker.learn(result);
+    let excerpt = |text: &str| masker.excerpt(text.as_bytes(), MAX_SHOWN_BYTES);
+    serde_json::Error::custom(format_args!(
+        "the result is no `{}`: {}; it is `{}`",
+        std::any::type_name::<T>(),
+        excerpt(&reason.to_string()),
+        excerpt(result)
+    ))
+}
