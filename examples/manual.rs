@@ -29,6 +29,7 @@ pages! {
     embedding: "../docs/embedding.md",
     faults: "../docs/faults.md",
     mocking: "../docs/mocking.md",
+    plugins: "../docs/plugins.md",
     load: "../docs/load.md",
     rules: "../docs/rules.md",
 }
