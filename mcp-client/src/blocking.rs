@@ -52,8 +52,15 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
     RUNTIME.block_on(future)
 }
 
-/// A [`Client`](crate::Client) whose calls block; see the [module](self) for an example. What needs
-/// no wait, such as `journal` and `revision`, comes from that one through `Deref`.
+/// A [`Client`](crate::Client) whose calls block. What needs no wait,
+/// such as `journal` and `revision`, comes from that one through `Deref`.
+///
+/// ```
+/// # let server = mcp_testkit_listener::Listener::start().unwrap();
+/// let client = mcp_testkit_client::blocking::Client::connect(server.url()).unwrap();
+/// client.ping().unwrap();
+/// client.journal().assert_conformant();
+/// ```
 #[derive(Debug, Clone)]
 pub struct Client(client::Client);
 

@@ -11,7 +11,7 @@ pub fn paused_clock_advice() -> &'static str {
     if tokio_now.saturating_duration_since(std::time::Instant::now()) < MIN_LEAD {
         return "";
     }
-    " (tokio's clock is paused, and does not wait for a socket, a process or another thread; \
-     connect in memory instead, with `Listener::start_local()` and \
-     `connect_stream(server.connect())`, or with `Target::in_process`)"
+    "\nTokio's clock is paused, and does not wait for a socket, a process or another thread; if \
+     the peer is behind one, connect in memory with `Listener::start_local()` and \
+     `connect_stream(server.connect())`, or with `Target::in_process`."
 }

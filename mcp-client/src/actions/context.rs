@@ -14,6 +14,12 @@ use crate::{
 };
 
 /// What one virtual user keeps between actions: named values of any type.
+///
+/// ```
+/// let mut context = mcp_testkit_client::actions::Context::new();
+/// context.insert("orders", 3_u32);
+/// assert_eq!(context.get::<u32>("orders"), Some(&3));
+/// ```
 #[derive(Default)]
 pub struct Context {
     /// Whether the running action has asked for a client in vain, and so reached no server.
@@ -88,6 +94,10 @@ impl Context {
     }
 
     /// The user's client, or an error that says how to get one.
+    ///
+    /// # Errors
+    ///
+    /// If the user has not connected.
     pub fn client(&self) -> Result<&Client, Error> {
         self.get(Self::CLIENT).ok_or_else(|| {
             self.has_lacked_client.store(true, Ordering::Relaxed);

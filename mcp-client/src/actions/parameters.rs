@@ -147,6 +147,10 @@ impl Values {
     }
 
     /// Like [`get`](Self::get), but a missing value is an error that the user can act on.
+    ///
+    /// # Errors
+    ///
+    /// If the parameter has no value.
     pub fn require(&self, name: &str) -> Result<&str, Error> {
         self.get(name).ok_or_else(|| {
             Error::usage(format_args!(

@@ -38,11 +38,19 @@ impl Path {
 
     /// Reads a file: an object with the lists `setup`, `steps` and `teardown`. Each entry has an
     /// `action`, may have a `label`, and has that action's parameters as its other keys.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read or has a mistake, with its line.
     pub fn load(file: impl AsRef<std::path::Path>) -> Result<Self, FileError> {
         Self::read(&Node::read(file)?)
     }
 
     /// Like [`load`](Self::load), but reads `text`. Errors give `name` as the file.
+    ///
+    /// # Errors
+    ///
+    /// If the text has a mistake, with its line.
     pub fn parse(name: &str, text: &str) -> Result<Self, FileError> {
         Self::read(&Node::parse(name, text)?)
     }
@@ -85,6 +93,10 @@ impl Path {
     }
 
     /// Checks, without running anything, that each action exists and takes the values given to it.
+    ///
+    /// # Errors
+    ///
+    /// With the first step for which that is not so.
     pub fn check(&self) -> Result<(), Error> {
         for step in self.setup.iter().chain(&self.steps).chain(&self.teardown) {
             step.check(&self.actions)?;

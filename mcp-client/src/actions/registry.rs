@@ -14,6 +14,16 @@ use super::{
 use crate::error::Error;
 
 /// The actions that a host offers. Cloning is cheap.
+///
+/// ```
+/// use mcp_testkit_client::actions::{Actions, Context};
+///
+/// # async fn test(url: &str) {
+/// let (actions, mut user) = (Actions::new(), Context::new());
+/// let sample = actions.run("MCP_CONNECT", &mut user, [("url", url)]).await;
+/// assert!(sample.is_success(), "{}", sample.content());
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Actions {
     registered: Vec<Arc<Registered>>,

@@ -163,13 +163,21 @@ impl Check {
         self
     }
 
-    /// Checks the server at a URL, or one that a [`Command`](crate::Command) starts. This fails only
-    /// if no connection can be made at all, or if a tool that was named does not exist.
+    /// Checks the server at a URL, or one that a [`Command`](crate::Command) starts.
+    ///
+    /// # Errors
+    ///
+    /// If no connection can be made at all, or a tool that was named does not exist. Bugs are in
+    /// the report.
     pub async fn run(&self, target: impl Into<Target>) -> Result<Report, Error> {
         self.run_until(target, pending()).await
     }
 
     /// Like [`run`](Self::run), but gives what it has found so far as soon as `stop` ends.
+    ///
+    /// # Errors
+    ///
+    /// As `run`.
     pub async fn run_until(
         &self,
         target: impl Into<Target>,
@@ -205,6 +213,10 @@ impl Check {
     /// Check::new().run_on(connect).await?.assert_clean();
     /// # Ok(()) }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`run`](Self::run).
     pub async fn run_on<F>(
         &self,
         connect: impl Fn(ClientBuilder) -> F + Send + Sync + 'static,

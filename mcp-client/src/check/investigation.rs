@@ -13,7 +13,11 @@ use crate::error::Error;
 
 impl Server {
     /// Sends `request`, and has every [`CallCheck`](super::CallCheck) judge what comes of it. After
-    /// a crash or a hang the server is started again. This fails if it cannot be reached any more.
+    /// a crash or a hang the server is started again.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached any more.
     pub async fn send(&mut self, request: Request) -> Result<Trial, Error> {
         let trial = self.link.send(&request, self.patience(&request)).await?;
         self.examine(&request, &trial, None).await?;

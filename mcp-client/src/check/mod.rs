@@ -1,4 +1,4 @@
-//! Finds a server's bugs with no test written.
+//! Finds a server's bugs with no test written. Needs the feature `check`.
 //!
 //! ```
 //! use mcp_testkit_client::check::Check;

@@ -23,6 +23,7 @@ names! {
     ERROR_AS_SUCCESS = "error-as-success";
     BREAKS_LATER_CALLS = "breaks-later-calls";
     CONCURRENT_CALLS = "concurrent-calls";
+    CHECK_FAILED = "check-failed";
 
     LIST_FAILS = "list-fails";
     UNREADABLE = "unreadable";

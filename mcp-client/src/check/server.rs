@@ -128,6 +128,10 @@ impl Server {
     }
 
     /// A client for requests of your own. Deviations that it meets become findings.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached any more.
     pub async fn client(&mut self) -> Result<Client, Error> {
         self.link.client().await
     }
@@ -140,6 +144,10 @@ impl Server {
     }
 
     /// Connects anew with a changed builder, which is used until the current check ends.
+    ///
+    /// # Errors
+    ///
+    /// If no connection can be made with that builder.
     pub async fn reconnect_with(
         &mut self,
         change: impl FnOnce(ClientBuilder) -> ClientBuilder + Send,

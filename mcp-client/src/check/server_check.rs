@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{
     request::Request,
+    rules,
     server::Server,
     symptoms,
     trial::{Trial, means_no_answer},
@@ -17,7 +18,8 @@ use crate::error::Error;
 /// A check that runs once for a server.
 ///
 /// If the server crashes or hangs during it, it is run a second time, and that becomes a finding.
-/// Any other error that it returns is noted as something that was not reached.
+/// So does an [error of its own](Error::other). Any other error that it returns, such as the
+/// server's refusal, is noted as something that was not reached.
 ///
 /// ```
 /// use mcp_testkit_client::check::{Check, Finding, Server, ServerCheck, Subject};
@@ -101,6 +103,10 @@ async fn attempt(server: &mut Server, check: &dyn ServerCheck) -> Result<Option<
     trial.failed_afterwards = false;
     match outcome {
         Err(error) if means_no_answer(&error) => trial.outcome = Err(error),
+        Err(Error::Other(error)) => {
+            let message = format!("the check of {} failed: {error}", check.name());
+            server.report(Finding::error(rules::CHECK_FAILED, message));
+        }
         Err(error) => server.note_unreached(format_args!(
             "the check of {} could not go on: {error}",
             check.name()

@@ -45,8 +45,12 @@ struct Argument {
 }
 
 impl Arguments {
-    /// Reads arguments, and skips blank ones. A missing `=`, a repeated name, and a value that
-    /// opens like JSON but is broken are errors that name the argument.
+    /// Reads arguments, and skips blank ones.
+    ///
+    /// # Errors
+    ///
+    /// For a missing `=`, a repeated name, or a value that opens like JSON but is broken. The error
+    /// names the argument.
     pub fn parse(written: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
         let arguments = Self::parse_any_text(written)?;
         arguments.check(None)?;
@@ -56,6 +60,10 @@ impl Arguments {
     /// Like [`parse`](Self::parse), but takes a value such as `[link](x)` for a string. An
     /// [`Operation`](crate::Operation) sends it to a prompt, and to a tool whose schema allows a
     /// string there. Anywhere else it fails as broken JSON, before the call is made.
+    ///
+    /// # Errors
+    ///
+    /// For a missing `=` or a repeated name.
     pub fn parse_any_text(
         written: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, Error> {

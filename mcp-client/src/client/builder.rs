@@ -159,6 +159,8 @@ impl ClientBuilder {
     /// Lists the tools when it must, so that each result is checked against its tool's output
     /// schema. Without this, only tools that the client has already seen in a list are checked. A
     /// mismatch is the deviation `output-schema`.
+    ///
+    /// Needs the feature `schema`.
     #[cfg(feature = "schema")]
     pub fn check_schemas(self) -> Self {
         self.with(|options| options.check_schemas = true)
@@ -223,6 +225,8 @@ impl ClientBuilder {
     }
 
     /// Trusts the certificates in this PEM text, besides the system's roots.
+    ///
+    /// Needs the feature `tls`.
     #[cfg(feature = "tls")]
     pub fn root_certificate(self, pem: impl Into<Vec<u8>>) -> Self {
         self.with(|options| {
@@ -259,12 +263,20 @@ impl ClientBuilder {
     }
 
     /// Connects to a URL, or starts a [`Command`](crate::Command).
+    ///
+    /// # Errors
+    ///
+    /// As [`Client::connect`].
     pub async fn connect(&self, target: impl Into<Target>) -> Result<Client, Error> {
         let connecting = connect::to_target(self.options.clone(), target.into());
         Ok(Client::new(Box::pin(connecting).await?))
     }
 
     /// Connects over any byte stream, framed as stdio is.
+    ///
+    /// # Errors
+    ///
+    /// As [`Client::connect`].
     pub async fn connect_stream(
         &self,
         stream: impl AsyncRead + AsyncWrite + Send + 'static,
@@ -274,6 +286,10 @@ impl ClientBuilder {
     }
 
     /// Connects over a transport of your own.
+    ///
+    /// # Errors
+    ///
+    /// As [`Client::connect`].
     pub async fn connect_transport(&self, transport: impl Transport) -> Result<Client, Error> {
         let connecting = connect::over_transport(self.options.clone(), Box::new(transport));
         Ok(Client::new(Box::pin(connecting).await?))
@@ -281,6 +297,10 @@ impl ClientBuilder {
 
     /// Stands in for a stdio server: passes each line of `input` to a Streamable HTTP server, and
     /// what that says to `output`, until the input ends. Messages go as they are, in either era.
+    ///
+    /// # Errors
+    ///
+    /// If `server` is no usable URL, or reading `input` or writing `output` fails.
     pub async fn bridge(
         &self,
         server: impl Into<Target>,

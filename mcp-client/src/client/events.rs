@@ -20,6 +20,16 @@ use crate::{error::Error, protocol::sink::Sink, time_limit::within};
 
 /// A queue of what a server sends unasked, such as progress or log messages. It is also a `Stream`.
 ///
+/// ```
+/// # use mcp_testkit_client::{Client, Error, model::Change};
+/// # async fn test(client: Client) -> Result<(), Error> {
+/// let mut changes = client.subscribe([Change::Tools]).await?;
+/// client.call_tool("install_plugin", ()).await?;
+/// assert_eq!(changes.recv().await?, Change::Tools);
+/// # Ok(())
+/// # }
+/// ```
+///
 /// It holds as many events as the limits `queue` and `backlog_bytes` allow. Any more are counted as
 /// [`missed`](Self::missed). Dropping it ends its subscription.
 pub struct Events<T> {
@@ -52,7 +62,11 @@ impl<T> Events<T> {
         token
     }
 
-    /// Waits for the next event. Fails after the client's timeout, or once no more can come.
+    /// Waits for the next event.
+    ///
+    /// # Errors
+    ///
+    /// After the client's timeout, or once no more can come.
     pub async fn recv(&mut self) -> Result<T, Error> {
         let next = async {
             self.receiver

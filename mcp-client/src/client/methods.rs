@@ -42,7 +42,10 @@ fn name_and_arguments(name: &str, arguments: impl Serialize) -> Result<RawJson, 
 impl Client {
     /// Calls a tool. The arguments are anything that serializes to an object, or `()` for none.
     ///
-    /// A result that says the tool failed is [`Error::Tool`].
+    /// # Errors
+    ///
+    /// With [`Error::Tool`] if the result says that the tool failed. Also if the server refuses,
+    /// the connection fails, or no answer comes in time.
     pub async fn call_tool(
         &self,
         name: &str,
@@ -62,8 +65,8 @@ impl Client {
         name: &str,
         arguments: impl Serialize,
     ) -> Result<T, Error> {
-        let decoded = self.call_tool(name, arguments).await?.decode();
-        decoded.map_err(|error| Error::other(self.journal().masker().mask(&error.to_string())))
+        let result = self.call_tool(name, arguments).await?;
+        Ok(result.decode_masking(self.journal().masker())?)
     }
 
     /// Like [`call_tool`](Self::call_tool), but also gives the result as it came, with its numbers
@@ -88,12 +91,20 @@ impl Client {
     }
 
     /// Reads a resource.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn read_resource(&self, uri: &str) -> Result<ReadResourceResult, Error> {
         let params = ObjectWriter::new().string("uri", uri).finish();
         self.typed(method::READ_RESOURCE, params).await
     }
 
     /// Gets a prompt. The arguments are an object of strings, or `()` for none.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn get_prompt(
         &self,
         name: &str,
@@ -104,12 +115,20 @@ impl Client {
     }
 
     /// Asks for completions of an argument.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn complete(&self, params: CompleteParams) -> Result<CompleteResult, Error> {
         self.typed(method::COMPLETE, params.into()).await
     }
 
     /// Checks that the server answers. The stateless era has no `ping`, so there it is
     /// `server/discover`.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn ping(&self) -> Result<(), Error> {
         let method = if self.revision().has_method(method::PING) {
             method::PING
@@ -121,31 +140,55 @@ impl Client {
     }
 
     /// Lists the tools, from all pages.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn list_tools(&self) -> Result<Vec<Tool>, Error> {
         lists::all(self.connection(), &self.options).await
     }
 
     /// Lists the resources, from all pages.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn list_resources(&self) -> Result<Vec<Resource>, Error> {
         lists::all(self.connection(), &self.options).await
     }
 
     /// Lists the resource templates, from all pages.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn list_resource_templates(&self) -> Result<Vec<ResourceTemplate>, Error> {
         lists::all(self.connection(), &self.options).await
     }
 
     /// Lists the prompts, from all pages.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn list_prompts(&self) -> Result<Vec<Prompt>, Error> {
         lists::all(self.connection(), &self.options).await
     }
 
     /// Fetches one page of a list. `client.list_page::<Tool>(None)` is the first page of tools.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn list_page<T: Listed>(&self, cursor: Option<&str>) -> Result<Page<T>, Error> {
         lists::page(self.connection(), cursor, &self.options).await
     }
 
     /// Gives one tool's definition, from the list as it was last fetched, or else from a new one.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn tool(&self, name: &str) -> Result<Option<Tool>, Error> {
         self.look_at_tool(name, |tool| tool.cloned()).await
     }

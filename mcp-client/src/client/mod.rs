@@ -70,19 +70,18 @@ struct AbortOnDrop(Arc<Connection>);
 impl Drop for AbortOnDrop {
     fn drop(&mut self) {
         self.0.abort();
-        // A second panic would abort the process.
-        if self.0.options().verify_on_drop
-            && !std::thread::panicking()
-            && let Some(panic) = self.0.recorder().first_panic()
-        {
-            panic!("{panic}\nThis was checked when the client was dropped.");
-        }
+        self.0.verify_on_drop();
     }
 }
 
 impl Client {
     /// Connects to a URL or starts a [`Command`](crate::Command), and finds the transport and the
     /// revision as the specification describes.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached or started, refuses the credentials, shares no revision with
+    /// the client, or does not answer within the `connect_timeout`.
     pub async fn connect(target: impl Into<Target>) -> Result<Self, Error> {
         Self::builder().connect(target).await
     }
@@ -150,7 +149,8 @@ impl Client {
     }
 
     /// Checks that no [`Handler`] and no observer has panicked. They run in tasks of the client's,
-    /// where a panic alone would fail no test.
+    /// where a panic alone would fail no test. After [`close`](Self::close) it also checks a
+    /// server [in this process](Target::in_process).
     ///
     /// # Errors
     ///

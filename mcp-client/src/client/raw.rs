@@ -129,12 +129,20 @@ impl Client {
     /// Sends a request of any method, and gives its result as it came. The client adds the id and
     /// what the era needs, and answers questions. `params` go as they are, even if they are no
     /// object; `()` sends none.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn request(&self, method: &str, params: impl Serialize) -> Result<RawJson, Error> {
         let params = encode(params)?;
         requests::request(self.connection(), method, params, &self.options).await
     }
 
     /// Sends a notification of any method.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be sent, or an HTTP server refuses it.
     pub async fn notify(&self, method: &str, params: impl Serialize) -> Result<(), Error> {
         let params = encode(params)?;
         requests::notify(self.connection(), method, params.as_ref(), &self.options).await
@@ -155,6 +163,10 @@ impl Client {
     /// assert_eq!(reply.error().unwrap().code(), -32700);
     /// # }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the connection fails, or no answer comes in time. A refusal is a reply, not an error.
     pub async fn send_raw(&self, message: impl Into<RawMessage>) -> Result<RawReply, Error> {
         let connection = self.connection();
         let RawMessage {
@@ -167,6 +179,10 @@ impl Client {
 
     /// Asks a Streamable HTTP server to end the session, and gives its answer. Unlike
     /// [`close`](Self::close), this leaves the client open, so a test can see what follows.
+    ///
+    /// # Errors
+    ///
+    /// If the transport has no sessions, the connection fails, or no answer comes in time.
     pub async fn delete_session(&self) -> Result<RawReply, Error> {
         let response = raw::delete_session(self.connection(), &self.options).await?;
         Ok(self.raw_reply(response))

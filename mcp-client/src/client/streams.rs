@@ -46,6 +46,10 @@ impl Client {
     }
 
     /// Asks the server for log messages of this level and above, and gives them as they come.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn logs(&self, level: LogLevel) -> Result<Events<LogMessage>, Error> {
         let (sink, events) = self.events();
         let limits = self.connection().options().limits.clone();
@@ -67,6 +71,10 @@ impl Client {
     }
 
     /// Subscribes to changes. When this returns, the server has taken the subscription.
+    ///
+    /// # Errors
+    ///
+    /// If the server refuses, the connection fails, or no answer comes in time; see [`Error`].
     pub async fn subscribe(
         &self,
         changes: impl IntoIterator<Item = Change>,

@@ -173,6 +173,14 @@ impl Error {
         })
     }
 
+    /// What a transport of the user's fails with through `?` is a failure of the connection.
+    pub(crate) fn into_transport_error(self) -> Self {
+        match self {
+            Self::Other(error) => Self::transport("the transport failed", error),
+            other => other,
+        }
+    }
+
     pub(crate) fn client_closed() -> Self {
         Self::broken("the client is closed").into_unsent()
     }
@@ -219,7 +227,8 @@ impl Error {
     pub(crate) fn refuses_revision(&self) -> bool {
         match self {
             Self::Http(http) => http.status().is_client_error() && !self.is_access_denied(),
-            _ => matches!(self, Self::Incompatible(_) | Self::Rpc(_) | Self::Usage(_)),
+            Self::Rpc(error) => error.code() != RpcError::INTERNAL_ERROR,
+            _ => matches!(self, Self::Incompatible(_) | Self::Usage(_)),
         }
     }
 
@@ -310,12 +319,19 @@ impl fmt::Debug for OtherError {
 }
 
 /// A timeout, with what was being waited for.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[error("timed out after {after:?} waiting for {waiting_for}")]
 pub struct TimeoutError {
     after: Duration,
     waiting_for: String,
     is_unsent: bool,
+}
+
+/// It reads like `Display`, so that `unwrap` shows a server's last output as lines.
+impl fmt::Debug for TimeoutError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 impl TimeoutError {

@@ -70,7 +70,12 @@ impl HttpServer {
         S::Error: Into<BoxError>,
         B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
     {
-        let runtime = Handle::try_current().map_err(io::Error::other)?;
+        let runtime = Handle::try_current().map_err(|_| {
+            io::Error::other(
+                "an `HttpServer` needs a tokio runtime; in a test that is not async, start it \
+                 inside `blocking::block_on`",
+            )
+        })?;
         let socket = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         socket.set_nonblocking(true)?;
         let address = socket.local_addr()?;

@@ -112,16 +112,22 @@ impl Matrix {
         results: &mut Results,
     ) {
         // Once the transport is known, a refusal can only be about the revision.
-        let transport = match self.builder.connect(target.clone()).await {
+        let mut probe = self.builder.clone();
+        probe.options.minds_shutdown_panic = false;
+        let (newest, transport) = match probe.connect(target.clone()).await {
             Ok(client) => {
                 client.close().await;
-                client.transport()
+                (client.revision(), client.transport())
             }
             Err(error) => return results.failures.push(format!("{target}: {error}")),
         };
         let cases_before = results.count();
         let revisions = self.required.as_deref().unwrap_or(Revision::ALL);
         for &revision in revisions.iter().filter(|it| it.runs_on(transport)) {
+            // An older server may ignore a stateless request or exit on it, and so not refuse it.
+            if self.required.is_none() && revision.is_stateless() && !newest.is_stateless() {
+                continue;
+            }
             let case = format!("{revision} over {transport} ({target})");
             let builder = self.builder.clone().revision(revision).transport(transport);
             let outcome = match builder.connect(target.clone()).await {

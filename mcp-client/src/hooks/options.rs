@@ -38,6 +38,9 @@ pub(crate) struct Options {
     pub(crate) observers: Vec<Arc<dyn Observer>>,
     pub(crate) wrappers: Vec<Wrapper>,
     pub(crate) verify_on_drop: bool,
+    /// Whether the test fails if a server in this process panics on `close`. Our own probes close
+    /// without a call, which rmcp gives as an error that many servers unwrap.
+    pub(crate) minds_shutdown_panic: bool,
     pub(crate) limits: Limits,
     pub(crate) masker: Masker,
     pub(crate) strict: bool,
@@ -70,6 +73,7 @@ impl Default for Options {
             observers: Vec::new(),
             wrappers: Vec::new(),
             verify_on_drop: true,
+            minds_shutdown_panic: true,
             limits: Limits::default(),
             masker: Masker::new(),
             strict: false,

@@ -1,4 +1,5 @@
-//! Load testing: virtual users, each with a client of its own, on any transport.
+//! Load testing: virtual users, each with a client of its own, on any transport. Needs the feature
+//! `load`.
 //!
 //! ```
 //! use mcp_testkit_client::load::{Load, User, Workload};

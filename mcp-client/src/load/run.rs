@@ -27,6 +27,16 @@ const DEFAULT_DURATION: Duration = Duration::from_secs(10);
 const INTERRUPT_GRACE: Duration = Duration::from_millis(500);
 
 /// A load test, ready to run. By default one user iterates without pause for ten seconds.
+///
+/// ```
+/// use mcp_testkit_client::{load::Load, scenario::Scenario};
+///
+/// # async fn test(url: &str) {
+/// let scenario = Scenario::load("suite.yaml").unwrap().server(url);
+/// let load = Load::new(scenario).users(20).iterations(100);
+/// load.threshold("errors<1%".parse().unwrap()).run().await.assert_passed();
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Load {

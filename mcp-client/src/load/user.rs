@@ -34,6 +34,10 @@ impl User {
     }
 
     /// Calls a tool, and measures the call.
+    ///
+    /// # Errors
+    ///
+    /// As [`Client::call_tool`]. The failure is already counted.
     pub async fn call_tool(
         &self,
         tool: &str,
@@ -49,6 +53,10 @@ impl User {
 
     /// Measures any work as a step with this label. An error that is not the client's counts as a
     /// failed check.
+    ///
+    /// # Errors
+    ///
+    /// With the error of the work, which is already counted.
     pub async fn measure<T, E: std::error::Error + 'static>(
         &self,
         step: &str,

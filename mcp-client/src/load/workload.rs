@@ -28,6 +28,15 @@ pub(super) type Closure = dyn Fn(User) -> BoxFuture<'static, Result<(), BoxError
 
 /// What each virtual user does: a [`Scenario`], a closure or one tool call. A scenario and a
 /// [`Path`] convert into one.
+///
+/// ```
+/// use mcp_testkit_client::load::{User, Workload};
+///
+/// let workload = Workload::closure("http://127.0.0.1:8000/mcp", |user: User| async move {
+///     user.call_tool("search", serde_json::json!({ "page": user.number() })).await?;
+///     Ok(())
+/// });
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Workload {
@@ -71,6 +80,10 @@ impl Workload {
 
     /// Each user connects to `target`, and calls one tool with arguments written as `name=value`,
     /// in which `{{user}}` and `{{iteration}}` stand for those numbers.
+    ///
+    /// # Errors
+    ///
+    /// If an argument is not written as `name=value`, or is given twice.
     pub fn tool(target: impl Into<Target>, tool: &str, arguments: &[&str]) -> Result<Self, Error> {
         let tool = tool.trim();
         if tool.is_empty() {

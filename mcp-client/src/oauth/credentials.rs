@@ -28,6 +28,12 @@ use crate::{
 
 /// [`Credentials`] that get tokens from the authorization server that an MCP server names.
 ///
+/// ```
+/// use mcp_testkit_client::{Client, oauth::{Headless, OAuth}};
+///
+/// let builder = Client::builder().credentials(OAuth::user(Headless));
+/// ```
+///
 /// Nothing happens until a server answers 401. Tokens are then kept in memory for that server
 /// alone, refreshed, and widened when it demands more scope. Clones share them.
 #[derive(Clone)]

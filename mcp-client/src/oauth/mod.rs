@@ -1,4 +1,4 @@
-//! OAuth, for the many servers that require it.
+//! OAuth, for the many servers that require it. Needs the feature `oauth`.
 //!
 //! ```
 //! use mcp_testkit_client::{Client, oauth::{Headless, OAuth}};

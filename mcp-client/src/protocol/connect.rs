@@ -48,7 +48,20 @@ pub(crate) async fn to_target(
             attempts.in_time(attempts.start_server(start)).await?;
         }
         Place::InProcess(starter) => {
-            let start = || Ok(InProcess::start(starter.clone(), limits, masker.clone()));
+            let recorder = attempts.setup.recorder.clone();
+            let recorder = attempts
+                .setup
+                .options
+                .minds_shutdown_panic
+                .then_some(recorder);
+            let start = || {
+                Ok(InProcess::start(
+                    starter.clone(),
+                    limits,
+                    masker.clone(),
+                    recorder.clone(),
+                ))
+            };
             attempts.in_time(attempts.start_server(start)).await?;
         }
         Place::Url(_) => {
@@ -99,6 +112,7 @@ impl Drop for Attempts {
     fn drop(&mut self) {
         if let Some(connection) = self.current.get_mut() {
             connection.abort();
+            connection.verify_on_drop();
         }
     }
 }
@@ -126,7 +140,14 @@ impl Attempts {
     /// Aborts the attempt under way, and makes the connection for the next.
     fn begin(&self, mut transport: Box<dyn Transport>) -> Result<Arc<Connection>, Error> {
         for wrap in &self.setup.options.wrappers {
+            let wrapped_kind = transport.kind();
             transport = wrap(transport);
+            if transport.kind() != wrapped_kind {
+                return Err(Error::usage(format_args!(
+                    "a transport that wraps {wrapped_kind} says that it is {}; implement its `inner`",
+                    transport.kind()
+                )));
+            }
         }
         let kind = transport.kind();
         if let Some(revision) = self.setup.options.revision

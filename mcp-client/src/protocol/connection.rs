@@ -230,6 +230,17 @@ impl Connection {
         self.wire.abort();
     }
 
+    /// Fails the test with a panic of the user's code that nobody has been told of.
+    pub(crate) fn verify_on_drop(&self) {
+        // A second panic would abort the process.
+        if self.options.verify_on_drop
+            && !std::thread::panicking()
+            && let Some(panic) = self.recorder().first_panic()
+        {
+            panic!("{panic}\nThis was checked when the client was dropped.");
+        }
+    }
+
     /// Fails all calls. Gives `true` the first time, so that the transport is closed only once.
     fn begin_closing(&self) -> bool {
         let was_closing = self.is_closing.swap(true, Ordering::AcqRel);

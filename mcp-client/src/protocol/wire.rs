@@ -85,7 +85,8 @@ impl Wire {
         draft.exchange = exchange;
         draft.headers = Some(headers);
         self.recorder.record(draft, &message);
-        self.transport.exchange(message, headers).await
+        let incoming = self.transport.exchange(message, headers).await;
+        incoming.map_err(Error::into_transport_error)
     }
 
     /// Records what the server sent. `head` has the HTTP status and headers that came with it.
@@ -106,8 +107,10 @@ impl Wire {
 
     /// Asks for the stream of messages that belong to no request.
     pub(super) async fn listen(&self, headers: &HeaderMap) -> Result<Incoming, Error> {
-        let stream = self.transport.listen(headers).await?;
-        stream.ok_or_else(|| Error::broken("the transport has no stream of its own"))
+        let stream = self.transport.listen(headers).await;
+        stream
+            .map_err(Error::into_transport_error)?
+            .ok_or_else(|| Error::broken("the transport has no stream of its own"))
     }
 
     pub(super) async fn delete_session(&self, headers: &HeaderMap) -> Result<Incoming, Error> {

@@ -1,4 +1,5 @@
-//! Test suites that are written as YAML or JSON files. The same file runs under load.
+//! Test suites that are written as YAML or JSON files. The same file runs under load. Needs the
+//! feature `scenario`.
 //!
 //! ```
 //! use mcp_testkit_client::scenario::Scenario;

@@ -14,6 +14,17 @@ use crate::{
 };
 
 /// The connections that steps have kept open, by their IDs. Dropping it frees them.
+///
+/// ```
+/// use mcp_testkit_client::steps::{Connections, Step};
+///
+/// # async fn test(url: &str) {
+/// let connections = Connections::new();
+/// let list = Step::new("tools/list").with_endpoint(url).with_keep_alive(true);
+/// println!("{}", connections.run(&list).await.unwrap());
+/// connections.close_all().await;
+/// # }
+/// ```
 #[derive(Default)]
 pub struct Connections {
     builder: ClientBuilder,
@@ -81,6 +92,10 @@ impl Connections {
     /// If its connection is open, the step's endpoint, timeout and credentials are ignored. Unless
     /// the step keeps it alive, the connection is closed afterwards, also when the step failed;
     /// other steps that are still using it finish first.
+    ///
+    /// # Errors
+    ///
+    /// If the step is incomplete, no connection can be made, or the call fails.
     pub async fn run(&self, step: &Step) -> Result<RawJson, Error> {
         let mut lease = Lease {
             connections: self,

@@ -26,6 +26,13 @@ const METHODS: &[&str] = &[
 
 /// One call, with all that a user fills in for it. A blank field counts as absent.
 ///
+/// ```
+/// use mcp_testkit_client::steps::Step;
+///
+/// let in_code = Step::new("tools/call").with_name("echo").with_argument("message=hello");
+/// let from_a_form: Step = serde_json::from_str(r#"{ "method": "tools/list" }"#).unwrap();
+/// ```
+///
 /// It deserializes from an object with the keys `method`, `name` (or `uri`), `arguments`,
 /// `endpoint`, `base_url`, `connection_id`, `keep_alive`, `timeout`, `bearer_token`, `username` and
 /// `password`, also spelt in camel case. Any value may be text, as a form gives it. `arguments` is
@@ -163,6 +170,10 @@ impl Step {
     }
 
     /// The endpoint as a base URL and a path: `http://localhost:8080` and `/sse`.
+    ///
+    /// # Errors
+    ///
+    /// If the step has no endpoint, or it is no URL.
     pub fn split_endpoint(&self) -> Result<(String, String), Error> {
         let Some(endpoint) = non_blank(self.endpoint.trim()) else {
             return Err(Error::usage(format_args!(

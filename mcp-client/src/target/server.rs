@@ -64,7 +64,9 @@ impl Target {
     /// ```
     ///
     /// The future may serve until the stream ends, or give a handle on a running server, which is
-    /// then kept as long as the connection. Its error or panic is what the client's calls fail with.
+    /// then kept as long as the connection. Its error or panic is what the client's calls fail
+    /// with. After [`close`](crate::Client::close), a panic also fails
+    /// [`verify`](crate::Client::verify).
     pub fn in_process<F, T, E>(start: impl Fn(DuplexStream) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<T, E>> + Send + 'static,

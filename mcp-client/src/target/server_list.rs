@@ -61,6 +61,10 @@ struct Server {
 impl ServerList {
     /// Reads a file. The workspace is the file's folder, or the folder above a settings folder such
     /// as `.vscode`.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or holds no list of servers.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, FileError> {
         let name = path.as_ref().display().to_string();
         let text = read_text(path.as_ref())?;
@@ -70,6 +74,10 @@ impl ServerList {
 
     /// Reads `text`. Errors give `name` as the file, and it says whose syntax the text has, as a
     /// path would. The workspace is the current folder.
+    ///
+    /// # Errors
+    ///
+    /// If the text holds no list of servers.
     pub fn parse(name: &str, text: &str) -> Result<Self, FileError> {
         let workspace = Workspace {
             folder: PathBuf::from("."),
@@ -140,6 +148,10 @@ impl ServerList {
     }
 
     /// The server of this name. With no name, it is the only one that is not disabled.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such server, or its entry has a mistake or a placeholder with no value.
     pub fn target(&self, name: Option<&str>) -> Result<Target, FileError> {
         let candidates = self.candidates(name);
         let names = self.names();

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::{FutureExt, stream};
 use http::HeaderMap;
-use mcp_testkit_core::{Limits, Masker, text};
+use mcp_testkit_core::{Limits, Masker, journal::Recorder, text};
 use tokio::{io::DuplexStream, task::AbortHandle, time::timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -29,6 +29,8 @@ pub(crate) struct InProcess {
     lines: Lines,
     task: AbortHandle,
     outcome: Arc<Outcome>,
+    /// Is told of a panic on `close`, since no call may have failed with it.
+    recorder: Option<Arc<Recorder>>,
 }
 
 /// How the server's function has ended.
@@ -37,10 +39,17 @@ struct Outcome {
     has_returned: CancellationToken,
     /// Its error or panic, masked.
     failure: OnceLock<String>,
+    /// The message of its panic.
+    panic: OnceLock<String>,
 }
 
 impl InProcess {
-    pub(crate) fn start(starter: Starter, limits: &Limits, masker: Masker) -> Self {
+    pub(crate) fn start(
+        starter: Starter,
+        limits: &Limits,
+        masker: Masker,
+        recorder: Option<Arc<Recorder>>,
+    ) -> Self {
         let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
         let outcome = Arc::<Outcome>::default();
         let task = tokio::spawn(serve(starter, theirs, outcome.clone(), masker));
@@ -48,6 +57,7 @@ impl InProcess {
             lines: Lines::over(ours, limits),
             task: task.abort_handle(),
             outcome,
+            recorder,
         }
     }
 }
@@ -60,7 +70,10 @@ async fn serve(starter: Starter, stream: DuplexStream, outcome: Arc<Outcome>, ma
             return pending().await;
         }
         Ok(Err(error)) => format!("failed: {error}"),
-        Err(panic) => format!("panicked: {}", text::panic_message(&*panic)),
+        Err(panic) => format!(
+            "panicked: {}",
+            outcome.panic.get_or_init(|| text::panic_message(&*panic))
+        ),
     };
     _ = outcome
         .failure
@@ -115,6 +128,9 @@ impl Transport for InProcess {
     async fn close(&self, headers: &HeaderMap) {
         self.lines.close(headers).await;
         self.outcome.wait().await;
+        if let (Some(panic), Some(recorder)) = (self.outcome.panic.get(), &self.recorder) {
+            recorder.note_panic("the server in this process", panic);
+        }
         self.task.abort();
     }
 

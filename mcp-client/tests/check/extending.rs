@@ -117,3 +117,36 @@ async fn secrets_and_terminal_commands_stay_out_of_every_form_of_the_report() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_server_check_s_own_error_fails_the_run() {
+    struct Unready;
+
+    #[async_trait]
+    impl ServerCheck for Unready {
+        fn name(&self) -> &str {
+            "budgets"
+        }
+
+        async fn check(&self, _: &mut Server) -> Result<(), Error> {
+            Err(Error::other("no budget file"))
+        }
+    }
+
+    let server = mcp_testkit_listener::Listener::builder()
+        .verify_on_drop(false)
+        .start()
+        .unwrap();
+    let report = check()
+        .server_check(Unready)
+        .run(server.url())
+        .await
+        .unwrap();
+    assert!(!report.passed());
+    assert!(
+        report
+            .to_string()
+            .contains("the check of budgets failed: no budget file"),
+        "{report}"
+    );
+}

@@ -135,6 +135,26 @@ async fn a_transport_wraps_each_built_in_one() {
     }
 }
 
+#[tokio::test]
+async fn a_wrapper_that_forgets_its_inner_transport_is_told_so() {
+    struct Forgetful(Box<dyn Transport>);
+
+    #[async_trait]
+    impl Transport for Forgetful {
+        async fn exchange(&self, message: Bytes, headers: &HeaderMap) -> Result<Incoming, Error> {
+            self.0.exchange(message, headers).await
+        }
+    }
+
+    let server = asking_server();
+    let builder = Client::builder().wrap_transport(Forgetful);
+    let error = builder.connect_stream(server.connect()).await.unwrap_err();
+    assert!(
+        error.message().ends_with("implement its `inner`"),
+        "{error}"
+    );
+}
+
 struct LogIn(String);
 
 #[async_trait]
@@ -201,4 +221,14 @@ async fn an_error_gives_its_parts_and_no_secret() {
         shown.contains("Account") && !shown.contains("horse"),
         "{shown}"
     );
+}
+
+#[tokio::test]
+#[should_panic(expected = "an observer panicked: off by one")]
+async fn an_observer_s_panic_fails_the_test_even_if_connecting_fails() {
+    let server = Listener::start().unwrap();
+    let builder = Client::builder().observer(|_: &Event<'_>| panic!("off by one"));
+    _ = builder
+        .connect(format!("{}/nowhere", server.base_url()))
+        .await;
 }

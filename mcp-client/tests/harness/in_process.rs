@@ -44,3 +44,17 @@ async fn the_server_s_own_failure_is_the_client_s_error() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_panic_while_the_server_shuts_down_fails_the_test() {
+    let target = Target::in_process(|stream| async {
+        Listener::builder().endpoint().serve_stream(stream).await?;
+        io::Result::Ok([0; 0].first().expect("a last row"))
+    });
+    let client = Client::connect(target).await.unwrap();
+    client.verify().unwrap();
+
+    client.close().await;
+    let message = client.verify().unwrap_err().message();
+    assert_eq!(message, "the server in this process panicked: a last row");
+}

@@ -85,3 +85,27 @@ async fn a_refused_revision_is_left_out_unless_it_is_required() {
     let absent = matrix.and(format!("{}/nowhere", server.base_url()));
     assert!(failure(absent.run(async |_| {})).await.contains("404"));
 }
+
+#[tokio::test]
+async fn an_internal_error_in_one_revision_is_no_refusal() {
+    use mcp_testkit_listener::{RpcError, matchers::params_containing};
+
+    let server = Listener::start().unwrap();
+    let in_one = params_containing(serde_json::json!({ "protocolVersion": "2025-06-18" }));
+    let crash = Reply::error(RpcError::internal("a bug"));
+    server.mount(Mock::method("initialize").when(in_one).respond(crash));
+
+    let message = failure(Matrix::new(server.url()).run(async |_| {})).await;
+    assert!(
+        message.contains("2025-06-18 over http") && message.contains("a bug"),
+        "{message}"
+    );
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn an_older_server_that_exits_on_a_stateless_request_is_not_blamed() {
+    let server = crate::processes::sh("probe() { exit 1; }; serve");
+    let ran = Matrix::new(server).run(async |_| {}).await;
+    assert_eq!(ran, [(Revision::V2025_11_25, TransportKind::Stdio)]);
+}

@@ -130,3 +130,28 @@ async fn later_steps_use_the_client_that_an_action_connected_and_keep_its_secret
     assert_says(&report, &["you are ***"]);
     assert!(!report.contains("horse"), "{report}");
 }
+
+struct Broken;
+
+#[async_trait]
+impl Action for Broken {
+    fn name(&self) -> &str {
+        "BROKEN"
+    }
+
+    async fn run(&self, _: &mut Context, _: &Values) -> Result<Sample, Error> {
+        Err(std::io::Error::other("no such file"))?
+    }
+}
+
+#[tokio::test]
+async fn an_action_s_own_error_is_not_the_error_that_a_step_expects() {
+    let text = with_steps("{ action: BROKEN, expect: { error: true } }");
+    let scenario = Scenario::builder()
+        .action(Broken)
+        .parse("s.yaml", &text)
+        .unwrap();
+    let report = scenario.run().await;
+    assert_eq!(super::outcomes(&report), ["Failed one"]);
+    assert_says(report, &["no such file"]);
+}

@@ -1,4 +1,5 @@
-//! What a run of checks finds, and how it is written for people and for CI.
+//! What a run of checks finds, and how it is written for people and for CI. Needs the feature
+//! `findings`.
 
 mod allowance;
 mod finding;

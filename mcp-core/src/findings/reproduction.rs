@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::revision::Revision;
 
 /// How a finding is shown again.
+#[doc(hidden)]
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Reproduction {
     /// A command for a POSIX shell.

@@ -21,6 +21,15 @@ const MAX_DEVIATIONS: usize = 1_000;
 
 /// Every message of a client or a listener, in both directions. Clones share one record.
 ///
+/// ```
+/// # fn test(journal: &mcp_testkit_core::Journal) {
+/// // `client.journal()` and `server.journal()` give one.
+/// journal.assert_conformant();
+/// assert_eq!(journal.exchanges_of("tools/call")[0].arguments()["city"], "Paris");
+/// println!("{journal}");
+/// # }
+/// ```
+///
 /// It is bounded by [`Limits`](crate::Limits) and drops its oldest entries first. `Display` gives
 /// a transcript with secrets masked.
 #[derive(Clone)]

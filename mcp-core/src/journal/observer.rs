@@ -5,8 +5,9 @@ use crate::rules::Deviation;
 
 /// Sees every message and event as it happens.
 ///
-/// It runs in the path of the message, so it should return quickly. A closure is an observer. One
-/// that panics fails its listener's verification, or the test when its client is dropped.
+/// It runs in the path of the message, so it should return quickly. A closure is an observer if it
+/// names its parameter's type, as in `|event: &Event<'_>| ..`. One that panics fails its listener's
+/// verification, or the test when its client is dropped.
 ///
 /// ```
 /// use mcp_testkit_core::journal::{Event, Observer};

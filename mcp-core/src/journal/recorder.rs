@@ -29,6 +29,7 @@ use crate::{
 const COPIED_BELOW: usize = 64 * 1024;
 
 /// An [`Entry`] that is about to be recorded. See there for the meaning of the fields.
+#[doc(hidden)]
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -58,6 +59,7 @@ impl Draft<'_> {
 }
 
 /// Writes to a [`Journal`], to observers and to the log. A client or a listener holds one.
+#[doc(hidden)]
 pub struct Recorder {
     journal: Journal,
     limits: Limits,

@@ -106,6 +106,10 @@ impl Node {
     }
 
     /// The members of an object.
+    ///
+    /// # Errors
+    ///
+    /// If this is no object.
     pub fn members(&self) -> Result<impl Iterator<Item = (&str, &Self)>, FileError> {
         match &self.shape {
             Shape::Object(members) => Ok(members.iter().map(|(key, value)| (key.as_str(), value))),
@@ -114,6 +118,10 @@ impl Node {
     }
 
     /// Fails unless this is an object whose keys are all among `known`.
+    ///
+    /// # Errors
+    ///
+    /// With the first other key, and the nearest known one.
     pub fn allow_only(&self, known: &[&str]) -> Result<(), FileError> {
         match self.members()?.find(|(key, _)| !known.contains(key)) {
             Some((key, value)) => Err(value.error(format_args!(
@@ -124,7 +132,11 @@ impl Node {
         }
     }
 
-    /// The one member whose key is among `keys`. Two of them are a mistake.
+    /// The one member whose key is among `keys`.
+    ///
+    /// # Errors
+    ///
+    /// If it has two of them.
     pub fn one_of(&self, keys: &[&str]) -> Result<Option<(&str, &Self)>, FileError> {
         let mut found = self.members()?.filter(|(key, _)| keys.contains(key));
         match (found.next(), found.next()) {
@@ -144,6 +156,10 @@ impl Node {
     }
 
     /// The member `key`, which must be there.
+    ///
+    /// # Errors
+    ///
+    /// If it is not.
     pub fn require(&self, key: &str) -> Result<&Self, FileError> {
         match self.members()?.find(|(name, _)| *name == key) {
             Some((_, value)) => Ok(value),
@@ -152,6 +168,10 @@ impl Node {
     }
 
     /// The member `key` as a `T`, if it is there.
+    ///
+    /// # Errors
+    ///
+    /// If it is there, but is no `T`.
     pub fn optional<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, FileError> {
         self.get(key).map(Self::decode).transpose()
     }
@@ -177,6 +197,10 @@ impl Node {
     }
 
     /// The text of a string, number or boolean.
+    ///
+    /// # Errors
+    ///
+    /// If this is something else.
     pub fn text(&self) -> Result<&str, FileError> {
         match &self.shape {
             Shape::String(text) => Ok(text),
@@ -186,11 +210,19 @@ impl Node {
     }
 
     /// A length of time with its unit, such as `"250ms"` or `"1.5s"`.
+    ///
+    /// # Errors
+    ///
+    /// If this is none, or has no unit.
     pub fn duration(&self) -> Result<Duration, FileError> {
         text::parse_duration(self.text()?).map_err(|error| self.error(error))
     }
 
     /// Builds a typed view.
+    ///
+    /// # Errors
+    ///
+    /// If this is no `T`.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, FileError> {
         self.to_raw()
             .decode()

@@ -15,6 +15,7 @@ use super::{
 };
 
 /// The text of a file that a user keeps, within the limit and the encodings of [`Node::read`].
+#[doc(hidden)]
 pub fn read_text(path: &Path) -> Result<String, FileError> {
     let name = path.display();
     let mut bytes = Vec::new();
@@ -34,6 +35,7 @@ pub fn read_text(path: &Path) -> Result<String, FileError> {
 }
 
 /// Whether a file of this name holds YAML.
+#[doc(hidden)]
 pub fn is_yaml_name(name: &str) -> bool {
     let extension = Path::new(name).extension().unwrap_or_default();
     extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml")
@@ -67,12 +69,20 @@ impl Node {
     pub const MAX_BYTES: usize = 256 << 20;
 
     /// Reads a file of up to 256 MiB, in UTF-8 or in the encoding that its byte order mark names.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read or has a mistake, with its line.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, FileError> {
         let path = path.as_ref();
         Self::parse(&path.display().to_string(), &read_text(path)?)
     }
 
     /// Parses `text`; errors call it `name`. It is YAML if that name ends in `.yaml` or `.yml`.
+    ///
+    /// # Errors
+    ///
+    /// If the text has a mistake, with its line.
     pub fn parse(name: &str, text: &str) -> Result<Self, FileError> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         // JSON is read under any name, although its comments are not YAML's.

@@ -32,6 +32,10 @@ impl RawJson {
     pub const EMPTY_OBJECT: Self = Self(ByteString::from_static("{}"));
 
     /// Serializes `value`.
+    ///
+    /// # Errors
+    ///
+    /// If it has no JSON, as a map whose keys are lists has none.
     pub fn encode<T: Serialize + ?Sized>(value: &T) -> serde_json::Result<Self> {
         serde_json::to_string(value).map(Self::new_unchecked)
     }
@@ -69,6 +73,10 @@ impl RawJson {
     }
 
     /// Builds a typed view.
+    ///
+    /// # Errors
+    ///
+    /// If this is no `T`.
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
         serde_json::from_str(&self.0)
     }

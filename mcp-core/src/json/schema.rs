@@ -15,9 +15,11 @@ const MAX_VIOLATIONS: usize = 5;
 ///
 /// A `$ref` to another document is never fetched. As the specification of JSON Schema allows,
 /// `format` and the keywords about content are only hints.
+#[doc(hidden)]
 pub struct Schema(jsonschema::Validator);
 
 /// Why a schema cannot be used.
+#[doc(hidden)]
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum SchemaError {
     /// It is no valid schema, which is its author's fault.
@@ -29,6 +31,7 @@ pub enum SchemaError {
 }
 
 /// Why we cannot evaluate a schema, which is nobody's fault.
+#[doc(hidden)]
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{0}")]
 pub struct Unsupported(String);
@@ -40,6 +43,7 @@ impl Unsupported {
 }
 
 /// One way in which a value breaks a schema. It never quotes the value.
+#[doc(hidden)]
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Violation {
     /// The place within the value, as a JSON Pointer.

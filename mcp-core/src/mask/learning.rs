@@ -128,6 +128,20 @@ impl Masker {
         }
     }
 
+    /// The start of `error`, which says why `json` could not be decoded, masked and safe to print.
+    /// Such an error quotes a value without the name that shows it to be a secret.
+    pub fn excerpt_of_decoding_error(&self, error: &str, json: &str, max_bytes: usize) -> String {
+        let masker = self.clone().learning();
+        masker.learn(json);
+        // A number is too common to be learned, so it is shown only if the masked JSON has it.
+        let masked_json = masker.mask(json);
+        let is_hidden = |part: &str| part.parse::<f64>().is_ok() && !masked_json.contains(part);
+        let parts = error
+            .split('`')
+            .map(|part| if is_hidden(part) { Self::MASK } else { part });
+        masker.excerpt(parts.collect::<Vec<_>>().join("`").as_bytes(), max_bytes)
+    }
+
     fn remember(&self, name: &str, value: &str) {
         let Some(learned) = self.learned.last() else {
             return;

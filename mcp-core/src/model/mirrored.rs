@@ -9,6 +9,7 @@ use super::Tool;
 use crate::{error::BoxError, json::RawJson};
 
 /// A tool's parameter that `x-mcp-header` asks to have repeated in a header.
+#[doc(hidden)]
 #[derive(Debug, Clone)]
 pub struct MirroredParam {
     header: HeaderName,

@@ -31,7 +31,7 @@ impl Tool {
     /// ```
     #[must_use]
     pub fn with_input_type<T: JsonSchema>(self) -> Self {
-        self.with_input_schema(schema_of::<T>(SchemaSettings::draft2020_12()))
+        self.with_input_schema(as_object(schema_of::<T>(SchemaSettings::draft2020_12())))
     }
 
     /// Sets `outputSchema` to what `T` serializes to. Needs the feature `schemars`. Before
@@ -39,17 +39,32 @@ impl Tool {
     #[must_use]
     pub fn with_output_type<T: JsonSchema>(self) -> Self {
         let settings = SchemaSettings::draft2020_12().for_serialize();
-        self.with_output_schema(schema_of::<T>(settings))
+        let schema = schema_of::<T>(settings);
+        let branches = schema
+            .get("oneOf")
+            .or(schema.get("anyOf"))
+            .and_then(Value::as_array);
+        if branches.is_some_and(|all| all.iter().all(|branch| branch["type"] == "object")) {
+            return self.with_output_schema(as_object(schema));
+        }
+        self.with_output_schema(schema)
     }
 }
 
 #[cfg(feature = "schemars")]
 fn schema_of<T: JsonSchema>(settings: SchemaSettings) -> Value {
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
-    // A tool's schema must say that it is an object. That of an enum or of any value names no type.
-    let members = schema.ensure_object();
-    members.entry("type").or_insert_with(|| "object".into());
+    schema.ensure_object();
     schema.to_value()
+}
+
+/// The protocol wants a schema to say that it is of an object, which that of an enum does not.
+#[cfg(feature = "schemars")]
+fn as_object(mut schema: Value) -> Value {
+    if schema.get("type").is_none() {
+        schema["type"] = "object".into();
+    }
+    schema
 }
 
 impl CallToolResult {
@@ -67,14 +82,19 @@ impl CallToolResult {
     ///
     /// If it does not fit a `T`, or says that the tool failed. The error quotes it, masked.
     pub fn decode<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        self.decode_masking(&Masker::new())
+    }
+
+    /// Like [`decode`](Self::decode), with an error that hides what `masker` knows.
+    #[doc(hidden)]
+    pub fn decode_masking<T: DeserializeOwned>(&self, masker: &Masker) -> serde_json::Result<T> {
         if self.is_error() {
-            return Err(misfit::<T>("the tool failed", &self.text()));
+            return Err(misfit::<T>("the tool failed", &self.text(), masker));
         }
         match self.structured() {
-            Some(value) => {
-                T::deserialize(value).map_err(|error| misfit::<T>(error, &value.to_string()))
-            }
-            None => decode_text(&self.text()),
+            Some(value) => T::deserialize(value)
+                .map_err(|error| misfit::<T>(error, &value.to_string(), masker)),
+            None => decode_text(&self.text(), masker),
         }
     }
 }
@@ -86,25 +106,21 @@ impl ReadResourceResult {
     ///
     /// If it does not fit a `T`. The error quotes it, masked.
     pub fn decode<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
-        decode_text(&self.text())
+        decode_text(&self.text(), &Masker::new())
     }
 }
 
-fn decode_text<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+fn decode_text<T: DeserializeOwned>(text: &str, masker: &Masker) -> serde_json::Result<T> {
     serde_json::from_str(text).or_else(|as_json| {
-        T::deserialize(Value::from(text)).map_err(|_| misfit::<T>(as_json, text))
+        T::deserialize(Value::from(text)).map_err(|_| misfit::<T>(as_json, text, masker))
     })
 }
 
-fn misfit<T>(reason: impl ToString, result: &str) -> serde_json::Error {
-    // The reason may quote a secret that the result shows by its name.
-    let masker = Masker::new().learning();
-    masker.learn(result);
-    let excerpt = |text: &str| masker.excerpt(text.as_bytes(), MAX_SHOWN_BYTES);
+fn misfit<T>(reason: impl ToString, result: &str, masker: &Masker) -> serde_json::Error {
     serde_json::Error::custom(format_args!(
         "the result is no `{}`: {}; it is `{}`",
         std::any::type_name::<T>(),
-        excerpt(&reason.to_string()),
-        excerpt(result)
+        masker.excerpt_of_decoding_error(&reason.to_string(), result, MAX_SHOWN_BYTES),
+        masker.excerpt(result.as_bytes(), MAX_SHOWN_BYTES)
     ))
 }

@@ -40,6 +40,10 @@ where
 }
 
 /// Reads a whole body as one message. One that declares too great a length is refused unread.
+///
+/// # Errors
+///
+/// If the body fails, or is past the limit.
 pub async fn read_body<B>(body: B, limits: &Limits) -> Result<Bytes, BodyError>
 where
     B: Body<Data = Bytes, Error: Into<BoxError>>,
@@ -82,6 +86,10 @@ where
     }
 
     /// The next event, or `None` at the end of the body. Dropping the future loses nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the body fails, or an event is past the limit.
     pub async fn next_event(&mut self) -> Result<Option<SseEvent>, BodyError> {
         loop {
             if let Some(event) = self.decoder.next_event()? {

@@ -42,6 +42,10 @@ impl LineDecoder {
     }
 
     /// The next whole line, without its end.
+    ///
+    /// # Errors
+    ///
+    /// If a line is past the limit.
     pub fn next_line(&mut self) -> Result<Option<Bytes>, LimitExceeded> {
         while let Some(found) = memchr::memchr(b'\n', &self.buffer[self.searched..]) {
             let mut line = self.buffer.split_to(self.searched + found + 1).freeze();

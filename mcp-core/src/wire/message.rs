@@ -71,6 +71,10 @@ pub enum DecodeError {
 
 impl Frame {
     /// Parses a message or a batch.
+    ///
+    /// # Errors
+    ///
+    /// If it is no JSON, no JSON-RPC of that kind, or past a limit.
     pub fn parse(bytes: Bytes, limits: &Limits) -> Result<Self, DecodeError> {
         let json = checked_json(bytes, limits)?;
         if !json.is_array() {
@@ -117,11 +121,19 @@ fn checked_json(bytes: Bytes, limits: &Limits) -> Result<RawJson, DecodeError> {
 
 impl Message {
     /// Parses exactly one message.
+    ///
+    /// # Errors
+    ///
+    /// If it is no JSON, no JSON-RPC of that kind, or past a limit.
     pub fn parse(bytes: Bytes, limits: &Limits) -> Result<Self, DecodeError> {
         Self::from_json(checked_json(bytes, limits)?)
     }
 
     /// Reads the envelope of `json`.
+    ///
+    /// # Errors
+    ///
+    /// If it is no JSON-RPC message.
     pub fn from_json(json: RawJson) -> Result<Self, DecodeError> {
         let mut has_version = false;
         let mut id = None;

@@ -135,6 +135,10 @@ impl SseDecoder {
     }
 
     /// The next whole event. After an error the stream cannot be read further.
+    ///
+    /// # Errors
+    ///
+    /// If an event is past the limit.
     pub fn next_event(&mut self) -> Result<Option<SseEvent>, LimitExceeded> {
         if self.at_start {
             if BYTE_ORDER_MARK.starts_with(&self.buffer) {

@@ -98,10 +98,11 @@ impl Call {
     /// fails verification under [`verify_arguments`](crate::ListenerBuilder::verify_arguments).
     pub fn arguments<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         let decoded = self.request().arguments.decode_within(self.limits());
-        decoded.map_err(|error| invalid("arguments", &error))
+        decoded.map_err(|error| self.undecodable("arguments", &error))
     }
 
-    /// The arguments as they were written, with every digit of their numbers.
+    /// The arguments as they were written, with every digit of their numbers. In a test,
+    /// `raw_arguments().decode()?` gives an ordinary error, which a [`Failure`] is not.
     pub fn raw_arguments(&self) -> &RawJson {
         &self.request().arguments
     }
@@ -124,7 +125,7 @@ impl Call {
     /// As [`arguments`](Self::arguments).
     pub fn params<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         let decoded = self.request().params.decode_within(self.limits());
-        decoded.map_err(|error| invalid("params", &error))
+        decoded.map_err(|error| self.undecodable("params", &error))
     }
 
     /// A variable of the resource template that the call's mock is for, percent-decoded.
@@ -332,11 +333,23 @@ impl Call {
         parsed.get_or_init(|| arguments.unwrap_or_default())
     }
 
+    /// Why the call is no value of some type, masked.
+    pub(crate) fn describe_misfit(&self, error: &serde_json::Error) -> String {
+        let (error, params) = (
+            text::without_position(error),
+            self.request().params.as_str(),
+        );
+        self.masker().excerpt_of_decoding_error(&error, params, 300)
+    }
+
+    fn undecodable(&self, what: &str, error: &serde_json::Error) -> Failure {
+        Failure::undecodable(format!("Invalid {what}: {}", self.describe_misfit(error)))
+    }
+
     /// Fails verification if `failure` says that the call could not be decoded. It gives back one
     /// that is not reported again.
     pub(crate) fn report_undecodable(&self, mut failure: Failure) -> Failure {
         if let Some(reason) = failure.take_decoding_error() {
-            let reason = self.masker().excerpt(reason.as_bytes(), 400);
             self.shared().report_problem(format_args!(
                 "a responder could not decode {}\n  {reason}",
                 self.describe()
@@ -389,11 +402,6 @@ impl Call {
         }
         parts.join(" ")
     }
-}
-
-fn invalid(what: &str, error: &serde_json::Error) -> Failure {
-    let cause = text::without_position(error);
-    Failure::undecodable(format!("Invalid {what}: {}", text::prefix(&cause, 300)))
 }
 
 impl fmt::Debug for Call {

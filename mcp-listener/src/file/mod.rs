@@ -52,11 +52,19 @@ pub struct MocksFile {
 
 impl MocksFile {
     /// Reads and checks a file.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read or has a mistake, with its line.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, FileError> {
         Self::from_node(&Node::read(path)?, &[])
     }
 
     /// Like [`load`](Self::load), and adds these JSON Pointers to the file's `ignore`.
+    ///
+    /// # Errors
+    ///
+    /// As `load`.
     pub fn load_ignoring(
         path: impl AsRef<Path>,
         pointers: &[impl AsRef<str>],
@@ -66,6 +74,10 @@ impl MocksFile {
     }
 
     /// Reads and checks the text of a file. Errors show `name` as its path.
+    ///
+    /// # Errors
+    ///
+    /// If the text has a mistake, with its line.
     pub fn parse(name: &str, text: &str) -> Result<Self, FileError> {
         Self::from_node(&Node::parse(name, text)?, &[])
     }

@@ -58,6 +58,8 @@ impl ListenerBuilder {
     }
 
     /// Serves HTTPS.
+    ///
+    /// Needs the feature `tls`.
     #[cfg(feature = "tls")]
     pub fn tls(mut self, config: impl Into<Arc<rustls::ServerConfig>>) -> Self {
         let config: Arc<rustls::ServerConfig> = config.into();

@@ -79,6 +79,8 @@ impl ListenerBuilder {
 
     /// Checks arguments and structured results against the mounted tools' schemas. Wrong
     /// arguments get a tool error, and either mistake fails verification.
+    ///
+    /// Needs the feature `schema`.
     #[cfg(feature = "schema")]
     pub fn check_schemas(mut self) -> Self {
         self.options.check_schemas = true;

@@ -90,7 +90,7 @@ impl Endpoint {
         self.engine().shared.problems.clear();
         self.engine().shared.warnings.clear();
         self.engine().shared.recorder.forget_panic();
-        self.owner.reported_problems.lock().clear();
+        self.engine().shared.reported_problems.lock().clear();
         self.journal().clear();
     }
 
@@ -111,7 +111,7 @@ impl Endpoint {
     pub fn verify(&self) -> Result<(), VerifyError> {
         let verdict = self.engine().registry.verify();
         if let Err(error) = &verdict {
-            *self.owner.reported_problems.lock() = error.problems().to_vec();
+            *self.engine().shared.reported_problems.lock() = error.problems().to_vec();
         }
         verdict
     }
@@ -164,18 +164,10 @@ impl Endpoint {
 
     /// Like `verify`, but it succeeds if the user has already seen every problem.
     pub(super) fn verify_unreported(&self) -> Result<(), VerifyError> {
-        let Err(error) = self.engine().registry.verify() else {
-            return Ok(());
-        };
-        let reported = self.owner.reported_problems.lock();
-        if error
-            .problems()
-            .iter()
-            .all(|problem| reported.contains(problem))
-        {
-            return Ok(());
+        match self.engine().registry.verify() {
+            Err(error) if error.is_news_to(&self.engine().shared) => Err(error),
+            _ => Ok(()),
         }
-        Err(error)
     }
 
     /// Everything that went over the wire, and the rules that clients broke.

@@ -30,7 +30,8 @@ const BACKLOG: i32 = 4096;
 ///
 /// # Panics
 ///
-/// Dropping it stops it, frees the port, and panics if [verification](Endpoint::verify) fails.
+/// Dropping it stops it, frees the port, and panics if [verification](Endpoint::verify) fails. So
+/// keep it in the test itself, and give tasks and responders an [`endpoint`](Self::endpoint).
 pub struct Listener {
     endpoint: Endpoint,
     address: SocketAddr,
@@ -73,7 +74,9 @@ impl Listener {
     /// If the system gives no port, and outside a tokio runtime.
     #[track_caller]
     pub fn start_local() -> io::Result<Self> {
-        let runtime = Handle::try_current().map_err(io::Error::other)?;
+        let runtime = Handle::try_current().map_err(|_| {
+            io::Error::other("`start_local` needs a tokio runtime; outside one, use `start`")
+        })?;
         Self::builder().runtime(runtime).start()
     }
 

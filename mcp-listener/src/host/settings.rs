@@ -101,6 +101,10 @@ impl Settings {
 
     /// Checks every setting. Gives a builder that does not verify on drop, or `None` if the port
     /// is empty and the listener should not start.
+    ///
+    /// # Errors
+    ///
+    /// With the first setting that breaks its rule.
     pub fn listener_builder(&self) -> Result<Option<ListenerBuilder>, SettingsError> {
         self.check_keys()?;
         let port = self.port()?;

@@ -1,6 +1,10 @@
 //! The type of the built-in matchers.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    panic::{RefUnwindSafe, UnwindSafe},
+    sync::Arc,
+};
 
 use mcp_testkit_core::Masker;
 
@@ -32,11 +36,11 @@ impl Condition {
 /// The calls for which `accept` returns true. The closure needs no type on its parameter.
 ///
 /// ```
-/// use mcp_testkit_listener::{Mock, matchers::from_fn};
+/// use mcp_testkit_listener::{Mock, matchers::call_where};
 ///
-/// Mock::tool("book").when(from_fn(|call| call.header("x-trial").is_none()));
+/// Mock::tool("book").when(call_where(|call| call.header("x-trial").is_none()));
 /// ```
-pub fn from_fn(accept: impl Fn(&Call) -> bool + Send + Sync + 'static) -> Condition {
+pub fn call_where(accept: impl Fn(&Call) -> bool + Send + Sync + 'static) -> Condition {
     Condition::new(accept)
 }
 
@@ -69,6 +73,10 @@ impl Matcher for Condition {
         Self::new(Any(vec![Box::new(self), Box::new(other)]))
     }
 }
+
+// Most built-in matchers are plain data, which tests may hold across `catch_unwind`.
+impl UnwindSafe for Condition {}
+impl RefUnwindSafe for Condition {}
 
 impl fmt::Debug for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

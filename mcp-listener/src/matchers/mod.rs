@@ -14,7 +14,7 @@ mod text;
 mod typed;
 mod uri_template;
 
-pub use condition::{Condition, from_fn};
+pub use condition::{Condition, call_where};
 pub(crate) use json::{Extent, JsonMatcher, Part};
 pub use json::{arg, arg_at, arg_where, args, args_containing, params_containing};
 pub use logic::not;
@@ -28,7 +28,7 @@ use mcp_testkit_core::Masker;
 use crate::call::Call;
 
 /// Chooses calls, and explains a miss. A closure is a matcher, if it names its parameter's type as
-/// in `|call: &Call| ..` or is given to [`from_fn`].
+/// in `|call: &Call| ..` or is given to [`call_where`].
 ///
 /// ```
 /// use mcp_testkit_listener::{Call, Matcher};
@@ -48,7 +48,7 @@ use crate::call::Call;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a matcher",
     note = "use a function of `matchers`, such as `arg(\"city\", \"Paris\")` or `args_eq(value)`",
-    note = "for a closure, write `matchers::from_fn(|call| ..)`, which returns a `bool`"
+    note = "for a closure, write `matchers::call_where(|call| ..)`, which returns a `bool`"
 )]
 pub trait Matcher: Send + Sync + 'static {
     /// Whether the call is one that this matcher wants.

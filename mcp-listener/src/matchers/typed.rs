@@ -2,7 +2,6 @@
 
 use std::{any::type_name, marker::PhantomData};
 
-use mcp_testkit_core::text;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -92,7 +91,9 @@ where
     T: DeserializeOwned + 'static,
 {
     fn matches(&self, call: &Call) -> bool {
-        call.arguments().is_ok_and(&self.accept)
+        call.raw_arguments()
+            .decode_within(call.limits())
+            .is_ok_and(&self.accept)
     }
 
     fn describe(&self) -> String {
@@ -105,13 +106,8 @@ where
     fn explain(&self, call: &Call) -> Vec<String> {
         let reason = match call.raw_arguments().decode_within::<T>(call.limits()) {
             Ok(_) => "the predicate is not met".to_owned(),
-            Err(error) => format!(
-                "no {}: {}",
-                type_name::<T>(),
-                text::without_position(&error)
-            ),
+            Err(error) => format!("no {}: {}", type_name::<T>(), call.describe_misfit(&error)),
         };
-        let reason = call.masker().excerpt(reason.as_bytes(), 300);
         vec![format!("/arguments: {reason}")]
     }
 }

@@ -30,16 +30,17 @@ impl Definitions {
         !self.resources.items.is_empty() || !self.templates.items.is_empty()
     }
 
-    pub(super) fn of<'a>(subjects: impl Iterator<Item = &'a Subject>) -> Self {
+    /// Each subject comes with whether it was mounted as an override.
+    pub(super) fn of<'a>(subjects: impl Iterator<Item = (&'a Subject, bool)>) -> Self {
         let mut all = Self::default();
-        for subject in subjects {
+        for (subject, overrides) in subjects {
             match subject {
                 Subject::Any => all.has_catch_all = true,
                 Subject::Method(method) => all.methods.push(method.clone()),
-                Subject::Tool(tool) => all.tools.add(tool),
-                Subject::Resource(resource) => all.resources.add(resource),
-                Subject::Template { definition, .. } => all.templates.add(definition),
-                Subject::Prompt(prompt) => all.prompts.add(prompt),
+                Subject::Tool(tool) => all.tools.add(tool, overrides),
+                Subject::Resource(resource) => all.resources.add(resource, overrides),
+                Subject::Template { definition, .. } => all.templates.add(definition, overrides),
+                Subject::Prompt(prompt) => all.prompts.add(prompt, overrides),
             }
         }
         for tool in &all.tools.items {
@@ -61,11 +62,13 @@ pub(crate) struct List<T> {
 }
 
 impl<T: Listed + PartialEq + From<String>> List<T> {
-    /// Of several definitions of one thing, the first that is more than a bare name counts.
-    fn add(&mut self, item: &T) {
+    /// Of several definitions of one thing, the first that is more than a bare name counts,
+    /// unless such a one overrides it.
+    fn add(&mut self, item: &T, overrides: bool) {
         let name = item.key().to_owned();
         if let Some(&index) = self.index_by_name.get(&name) {
-            if self.items[index] == T::from(name) {
+            let bare = T::from(name);
+            if self.items[index] == bare || (overrides && *item != bare) {
                 self.items[index] = item.clone();
             }
         } else {

@@ -227,6 +227,9 @@ impl Mock {
     }
 
     /// Fails verification unless it takes this many calls: a number, or a range such as `1..`.
+    ///
+    /// A mock gets only the calls that no earlier one has answered. To forbid a call that another
+    /// would answer, write `.expect(0).priority(1)`.
     pub fn expect(mut self, times: impl Into<Times>) -> Self {
         self.expected = Some(times.into());
         self
@@ -251,6 +254,13 @@ impl Mock {
         } else {
             None
         }
+    }
+
+    /// Whether it answers every call of its subject.
+    fn takes_all(&self) -> bool {
+        let is_selective =
+            self.up_to.is_some() || self.chance.is_some() || !self.on_call.is_empty();
+        self.matchers.is_empty() && !self.sequence.is_empty() && !is_selective
     }
 
     fn effective_priority(&self) -> i32 {

@@ -19,6 +19,14 @@ use super::{
 use crate::shared::VerifyError;
 
 /// A handle on the mocks of one [`mount`](crate::Endpoint::mount). Dropping it changes nothing.
+///
+/// ```
+/// # use mcp_testkit_listener::{Listener, Mock};
+/// # let server = Listener::start().unwrap();
+/// let (log_in, book) = (server.mount(Mock::tool("log_in")), server.mount(Mock::tool("book")));
+/// assert_eq!(log_in.call_count(), 0);
+/// book.unmount().unwrap();
+/// ```
 #[derive(Clone)]
 pub struct Mounted {
     registry: Weak<Registry>,
@@ -48,9 +56,21 @@ impl Mounted {
             overrides,
             call_taken: Notify::new(),
         });
+        let mocks = registry.mount(fixture, &mounting);
+        for active in &mocks {
+            if active.mock.expected.is_some_and(|times| times.max == 0)
+                && let Some(shadow) = registry.shadow_of(active)
+            {
+                shared.warn(&format!(
+                    "`expect(0)` cannot fail on {}, since {} answers first; give it a higher `priority`",
+                    active.describe(),
+                    shadow.describe()
+                ));
+            }
+        }
         Self {
             registry: Arc::downgrade(registry),
-            mocks: registry.mount(fixture, &mounting),
+            mocks,
             mounting,
             wait_timeout: shared.options.wait_timeout,
         }
@@ -143,6 +163,9 @@ impl Drop for Scoped {
             return;
         };
         let shared = registry.shared();
+        if !error.is_news_to(shared) {
+            return;
+        }
         if shared.deferred_checks.load(Ordering::Relaxed) == 0 {
             return error.panic_on_drop();
         }

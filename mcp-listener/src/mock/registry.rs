@@ -45,6 +45,7 @@ struct State {
 struct MountedFixture {
     mocks: Vec<Arc<ActiveMock>>,
     listed: Vec<Subject>,
+    overrides: bool,
     orders: Vec<Order>,
 }
 
@@ -84,6 +85,7 @@ impl Registry {
         let mounted = MountedFixture {
             mocks: mocks.clone(),
             listed: fixture.listed,
+            overrides: mounting.overrides,
             orders,
         };
         state.fixtures.insert(mounting.id, mounted);
@@ -131,6 +133,17 @@ impl Registry {
             .into_iter()
             .chain(nameless)
             .min_by_key(|active| active.rank)
+            .cloned()
+    }
+
+    /// A mock that answers all calls for the name that `active` is for, before `active` sees them.
+    pub(super) fn shadow_of(&self, active: &ActiveMock) -> Option<Arc<ActiveMock>> {
+        let state = self.state.read();
+        let subject = &active.mock.subject;
+        let earlier = state.by_name.get(subject.name()?)?.iter();
+        earlier
+            .take_while(|other| other.rank < active.rank)
+            .find(|other| other.mock.takes_all() && other.mock.subject.method() == subject.method())
             .cloned()
     }
 
@@ -197,10 +210,14 @@ impl State {
         Some(fixture)
     }
 
-    fn subjects(&self) -> impl Iterator<Item = &Subject> {
+    fn subjects(&self) -> impl Iterator<Item = (&Subject, bool)> {
         self.fixtures.values().flat_map(|fixture| {
             let mocked = fixture.mocks.iter().map(|active| &active.mock.subject);
-            fixture.listed.iter().chain(mocked)
+            fixture
+                .listed
+                .iter()
+                .chain(mocked)
+                .map(|subject| (subject, fixture.overrides))
         })
     }
 }

@@ -35,6 +35,7 @@ use crate::{
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a responder",
+    note = "a closure must return `Ok(reply)`, not a bare `Reply`",
     note = "for a fixed answer, write `Reply::text(..)` or `Reply::structured(..)`",
     note = "for a plain closure, write `responders::from_fn(|call| Ok(reply))`",
     note = "for an async one, write `responders::from_async(async move |call| Ok(reply))`",

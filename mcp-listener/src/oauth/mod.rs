@@ -34,6 +34,8 @@ use crate::{
 
 /// A mock OAuth authorization server that lives on the port of the listener it protects.
 ///
+/// Needs the feature `oauth`.
+///
 /// It serves metadata, dynamic registration, automatic consent and tokens. Anyone who asks is let
 /// in, so it tests clients and keeps nothing safe. Clones share one state. The [`Caller`]'s name is
 /// the client id.
@@ -150,6 +152,8 @@ impl OAuthServer {
 
 impl ListenerBuilder {
     /// Protects the listener with a mock authorization server, in place of any authenticator.
+    ///
+    /// Needs the feature `oauth`.
     pub fn oauth(self, server: &OAuthServer) -> Self {
         let state = server.state.clone();
         self.authenticator(server.clone())

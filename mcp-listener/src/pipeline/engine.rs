@@ -86,15 +86,12 @@ impl Engine {
 /// tasks would otherwise keep alive.
 pub(crate) struct EngineOwner {
     pub(crate) engine: Arc<Engine>,
-    /// The problems that `verify` last handed to the user.
-    pub(crate) reported_problems: Mutex<Vec<String>>,
 }
 
 impl EngineOwner {
     pub(crate) fn new(options: Options, hooks: Hooks, quirks: Vec<Quirk>) -> Self {
         Self {
             engine: Arc::new(Engine::new(options, hooks, quirks)),
-            reported_problems: Mutex::default(),
         }
     }
 }

@@ -13,6 +13,16 @@ use super::{
 
 /// A way to misbehave on purpose.
 ///
+/// ```
+/// use mcp_testkit_listener::{Fault, Mock, Reply};
+///
+/// // The first call gets a 429, the second half a reply, and all others the answer.
+/// let mock = Mock::tool("now")
+///     .respond(Fault::rate_limit())
+///     .then(Reply::text("noon").with_fault(Fault::cut_after(20)))
+///     .then(Reply::text("noon"));
+/// ```
+///
 /// Add one to a reply with [`Reply::with_fault`], or use it as a responder. Alone, a fault that
 /// needs an answer to spoil takes the one that the call would get otherwise: from the next mock,
 /// the fallback or the built-in methods, and failing those an empty result.

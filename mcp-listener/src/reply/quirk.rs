@@ -3,6 +3,12 @@
 use serde::Deserialize;
 
 /// An oddity of the server as a whole. A [`Fault`](crate::Fault), by contrast, belongs to one call.
+///
+/// ```
+/// use mcp_testkit_listener::{Listener, Quirk};
+///
+/// let server = Listener::builder().quirk(Quirk::GetStatus(405)).start().unwrap();
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

@@ -45,6 +45,8 @@ pub(crate) struct Shared {
     /// Cancelled when the endpoint stops.
     pub(crate) shutdown: CancellationToken,
     pub(crate) problems: Problems,
+    /// What the latest failed `verify` gave to the user.
+    pub(crate) reported_problems: Mutex<Vec<String>>,
     /// What is likely a mistake in the test, but fails nothing.
     pub(crate) warnings: Problems,
     /// How many `verify_after` are under way. Until they end, no guard panics on drop.
@@ -68,6 +70,7 @@ impl Shared {
                 .finish(),
             shutdown: CancellationToken::new(),
             problems: Problems::default(),
+            reported_problems: Mutex::default(),
             warnings: Problems::default(),
             deferred_checks: AtomicUsize::new(0),
             kept_by_sessions: Backlog::default(),

@@ -54,6 +54,15 @@ impl VerifyError {
         &self.problems
     }
 
+    /// Whether it has a problem that `verify` has not given to the user.
+    pub(crate) fn is_news_to(&self, shared: &Shared) -> bool {
+        let reported = shared.reported_problems.lock();
+        !self
+            .problems
+            .iter()
+            .all(|problem| reported.contains(problem))
+    }
+
     /// Fails the test from a `Drop`. A second panic would abort the process, so it does nothing if
     /// the thread is already panicking.
     pub(crate) fn panic_on_drop(&self) {

@@ -8,6 +8,7 @@ use mcp_testkit_listener::{
     Gate, Listener, Mock, Reply,
     journal::{Event, Verbosity},
     matchers::name,
+    model::Tool,
     responders::from_fn,
 };
 use serde_json::json;
@@ -68,6 +69,29 @@ fn times_with_no_effect_is_warned_of() {
 }
 
 #[tokio::test]
+async fn a_ban_that_can_see_no_call_is_warned_of() {
+    let server = Listener::builder()
+        .verbosity(Verbosity::Error)
+        .start()
+        .unwrap();
+    server.mount(
+        Mock::tool("some")
+            .when(name("some"))
+            .respond(Reply::text("")),
+    );
+    server.mount(Mock::tool("all").respond(Reply::text("")));
+    server.mount(Mock::tool("some").expect(0));
+    server.mount(Mock::tool("all").expect(0).priority(1));
+    assert_eq!(server.warnings(), [""; 0]);
+
+    server.mount(Mock::tool("all").expect(0));
+    assert!(server.warnings()[0].starts_with("`expect(0)` cannot fail on tool \"all\""));
+    let client = Client::connect(server.url()).await.unwrap();
+    said(&client, "all", json!({})).await;
+    assert_eq!(server.verify().unwrap_err().problems().len(), 1);
+}
+
+#[tokio::test]
 async fn the_latest_override_answers_until_it_is_dropped() {
     let server = Listener::start().unwrap();
     let answering = |text| Mock::tool("t").respond(Reply::text(text));
@@ -84,9 +108,26 @@ async fn the_latest_override_answers_until_it_is_dropped() {
 }
 
 #[tokio::test]
+async fn an_override_s_definition_is_listed_unless_it_is_a_bare_name() {
+    let server = Listener::start().unwrap();
+    let described = |text| Mock::tool(Tool::new("t").with_description(text));
+    server.mount(described("usual"));
+    let client = Client::connect(server.url()).await.unwrap();
+
+    for (mock, listed) in [(described("other"), "other"), (Mock::tool("t"), "usual")] {
+        let _guard = server.mount_override(mock);
+        assert_eq!(
+            client.list_tools().await.unwrap()[0].description(),
+            Some(listed)
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_body_s_own_error_is_not_hidden_by_what_it_left_unmet() {
     let server = Listener::start().unwrap();
     server.mount(Mock::tool("t").expect(1));
+    let _outer = server.mount_scoped(Mock::tool("outer").expect(1));
     let outcome = server.verify_after(async {
         let _guard = server.mount_scoped(Mock::tool("scoped").expect(1));
         "many".parse::<u8>()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mcp_testkit_client::{Client, RpcError};
 use mcp_testkit_listener::{
     CallBuilder, Listener, Matcher, Mock, Reply,
-    matchers::{arg, arg_eq, args_eq, args_including, args_where, from_fn, not},
+    matchers::{arg, arg_eq, args_eq, args_including, args_where, call_where, not},
     responders::{from_async, typed, typed_async},
 };
 use serde::{Deserialize, Serialize};
@@ -131,7 +131,7 @@ fn matchers_take_any_type_and_can_be_cloned() {
     let either = is_long
         .clone()
         .or(arg("pets", true))
-        .and(not(from_fn(|call| call.round() > 0)));
+        .and(not(call_where(|call| call.round() > 0)));
     assert!(either.clone().matches(&call) && !is_long.matches(&call));
 
     let empty = CallBuilder::tool("book").build();
@@ -166,4 +166,53 @@ async fn schemas_from_types_are_listed_and_enforced() {
         .await
         .unwrap_err();
     server.verify().unwrap_err();
+}
+
+#[tokio::test]
+async fn a_secret_of_the_wrong_type_is_not_quoted() {
+    #[derive(Deserialize)]
+    struct LogIn {
+        password: bool,
+    }
+    let server = Listener::start().unwrap();
+    server.mount(Mock::tool("typed").respond(typed(|it: LogIn| Ok(it.password))));
+    server.mount(Mock::tool("matched").when(args_where(|it: LogIn| it.password)));
+    let client = Client::connect(server.url()).await.unwrap();
+
+    for password in [json!("correct-horse-1"), json!(912_345_678)] {
+        for tool in ["typed", "matched"] {
+            said(&client, tool, json!({ "password": password })).await;
+        }
+    }
+    let shown = server.verify().unwrap_err().to_string();
+    assert!(shown.contains("expected a boolean"), "{shown}");
+    assert!(
+        !shown.contains("horse") && !shown.contains("2345"),
+        "{shown}"
+    );
+}
+
+#[cfg(feature = "schemars")]
+#[test]
+fn an_enum_s_schema_is_of_an_object_only_if_each_variant_is() {
+    #[derive(schemars::JsonSchema, Serialize)]
+    #[serde(tag = "kind")]
+    enum Tagged {
+        Empty,
+        Full { size: u8 },
+    }
+    #[derive(schemars::JsonSchema, Serialize)]
+    enum Mixed {
+        Empty,
+        Full(u8),
+    }
+    let tool = || mcp_testkit_listener::model::Tool::new("t");
+
+    assert!(json!([Tagged::Empty, Tagged::Full { size: 1 }])[0].is_object());
+    assert_eq!(
+        tool().with_output_type::<Tagged>().output_schema().unwrap()["type"],
+        "object"
+    );
+    assert!(json!([Mixed::Empty, Mixed::Full(1)])[0].is_string());
+    assert!(tool().with_output_type::<Mixed>().output_schema().unwrap()["type"].is_null());
 }

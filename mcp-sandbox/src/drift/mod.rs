@@ -37,6 +37,14 @@ use crate::{
 use calls::CallRepeater;
 
 /// Compares a mocks file, recorded or written, with the live server. By default it only reads.
+///
+/// ```
+/// use mcp_testkit_sandbox::drift::DriftCheck;
+///
+/// # async fn test(url: &str) {
+/// DriftCheck::new("tests/weather.json").run(url).await.unwrap().assert_compatible();
+/// # }
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct DriftCheck {
@@ -106,6 +114,10 @@ impl DriftCheck {
     }
 
     /// Connects and compares.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or the server cannot be reached. Differences are in the result.
     pub async fn run(&self, target: impl Into<Target>) -> Result<Drift, Error> {
         let file = disk::read_checked(&self.file)?;
         let declared = capabilities::recorded_in(&file)?;

@@ -54,6 +54,15 @@ use state::State;
 const MAX_REQUEST_BYTES: usize = 64 * 1024;
 
 /// Manages grants, and makes the endpoint that honours them. Clones share one rate limit.
+///
+/// ```
+/// use mcp_testkit_sandbox::{gateway::{Gateway, Teams}, platform::Platform};
+///
+/// # #[tokio::main] async fn main() {
+/// let gateway = Gateway::new(Platform::new(), Teams::new());
+/// let server = gateway.listener_builder().start().unwrap();
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Gateway {
     state: Arc<State>,
@@ -100,6 +109,10 @@ impl Gateway {
     }
 
     /// Creates a grant, as only an owner or administrator may. The token cannot be seen again.
+    ///
+    /// # Errors
+    ///
+    /// If the actor may not, the request is not valid, or the store fails.
     pub async fn create_grant(
         &self,
         issuer: &Actor,
@@ -119,6 +132,10 @@ impl Gateway {
     }
 
     /// The team's grants, newest first, revoked and expired ones included.
+    ///
+    /// # Errors
+    ///
+    /// If the actor is no owner or administrator of the team, or the store fails.
     pub async fn grants(&self, actor: &Actor) -> Result<Vec<Grant>, Error> {
         self.state.directory.require_manager(actor).await?;
         let mut grants = Vec::new();
@@ -140,6 +157,10 @@ impl Gateway {
     }
 
     /// Revokes a grant. Its very next request is refused.
+    ///
+    /// # Errors
+    ///
+    /// If the actor may not, the team has no such grant, or the store fails.
     pub async fn revoke(&self, actor: &Actor, id: &str) -> Result<(), Error> {
         let revoked = self.revoke_unaudited(actor, id).await;
         let outcome = AuditOutcome::of(&revoked);

@@ -117,6 +117,10 @@ impl Teams {
     }
 
     /// Puts an email into an inbox, which keeps the latest 1,000.
+    ///
+    /// # Errors
+    ///
+    /// If the team has no such inbox.
     pub fn deliver(&self, team: &str, inbox: &str, email: Email) -> Result<(), Error> {
         self.change(team, |team| {
             let inbox = team

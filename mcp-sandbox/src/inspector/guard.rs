@@ -157,6 +157,10 @@ impl Guard {
 
     /// The addresses that `host` may be dialled at. A refusal is
     /// [`io::ErrorKind::PermissionDenied`].
+    ///
+    /// # Errors
+    ///
+    /// If the name cannot be looked up, or leads to an address that is not allowed.
     pub async fn check(&self, host: &str) -> io::Result<Vec<IpAddr>> {
         let addresses = self.resolve(host).await?;
         if addresses.is_empty() {

@@ -30,6 +30,15 @@ use traffic::MAX_BYTES_SENT;
 
 /// Keeps each team's connections to outside servers, and uses them. Only owners and administrators
 /// may do either, and every request is audited.
+///
+/// ```
+/// use mcp_testkit_sandbox::{Error, inspector::{Inspector, NewConnection}, platform::Actor};
+///
+/// async fn count_tools(inspector: &Inspector, owner: &Actor) -> Result<usize, Error> {
+///     let saved = inspector.add(owner, NewConnection::new("orders", "https://mcp.example/mcp")).await?;
+///     Ok(inspector.discover(owner, &saved.id).await?.tools.items.len())
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Inspector {
     platform: Platform,
@@ -68,6 +77,11 @@ impl Inspector {
     }
 
     /// Saves a connection. Its host is looked up and checked, and nothing is sent to it.
+    ///
+    /// # Errors
+    ///
+    /// If the actor may not, the connection is not valid, the guard refuses its host, or the store
+    /// fails.
     pub async fn add(&self, actor: &Actor, new: NewConnection) -> Result<Connection, Error> {
         let id = random_hex::<12>();
         let add = self.check_and_save(actor, &id, new);
@@ -75,6 +89,10 @@ impl Inspector {
     }
 
     /// The team's connections, newest first.
+    ///
+    /// # Errors
+    ///
+    /// If the actor is no owner or administrator of the team, or the store fails.
     pub async fn list(&self, actor: &Actor) -> Result<Vec<Connection>, Error> {
         let list = async {
             let all: Vec<StoredConnection> =
@@ -85,6 +103,10 @@ impl Inspector {
     }
 
     /// Removes a connection and its token.
+    ///
+    /// # Errors
+    ///
+    /// If the actor may not, the team has no such connection, or the store fails.
     pub async fn remove(&self, actor: &Actor, id: &str) -> Result<(), Error> {
         let remove = async {
             let was_removed = self.platform.store.remove(&collection(actor), id).await?;
@@ -97,6 +119,10 @@ impl Inspector {
     }
 
     /// Asks the server who it is, and for one page each of its tools, resources and prompts.
+    ///
+    /// # Errors
+    ///
+    /// If the actor may not, the team has no such connection, or the guard or the server refuses.
     pub async fn discover(&self, actor: &Actor, id: &str) -> Result<Discovery, Error> {
         let discover = async {
             let stored = self.find(actor, id).await?;
@@ -113,6 +139,11 @@ impl Inspector {
     /// Calls a tool on the connection's allowlist with a JSON object. The result is untrusted
     /// data. One that says the tool failed becomes [`Error::Client`] with
     /// [`Tool`](mcp_testkit_client::Error::Tool).
+    ///
+    /// # Errors
+    ///
+    /// As [`discover`](Self::discover), and if the tool is not allowed, the arguments are not
+    /// valid, or the tool fails.
     pub async fn call(
         &self,
         actor: &Actor,

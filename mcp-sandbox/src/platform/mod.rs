@@ -85,6 +85,10 @@ impl Platform {
     }
 
     /// A team's latest audit entries, newest first. The host decides who may see them.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails.
     pub async fn audit_log(&self, team: &str, most: usize) -> Result<Vec<AuditEntry>, Error> {
         let mut entries: Vec<AuditEntry> =
             self.latest(&audit::actions_collection(team), most).await?;

@@ -34,12 +34,18 @@ const MIGRATIONS: &[&str] = &["
 "];
 
 /// A [`Store`] in a SQLite file, for hosts that restart. A write is on disk when it returns.
+///
+/// Needs the feature `sqlite`.
 #[derive(Clone)]
 pub struct SqliteStore(Arc<Mutex<Connection>>);
 
 impl SqliteStore {
     /// Opens or creates a store, and brings an older schema up to date. A newer schema, or a
     /// database of another program, is refused and left as it is.
+    ///
+    /// # Errors
+    ///
+    /// If the file is refused, or cannot be opened.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let connection = open_and_migrate(path).map_err(|error| {

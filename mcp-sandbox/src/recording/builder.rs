@@ -27,12 +27,20 @@ const WORKERS: usize = 10_000;
 
 impl Recording {
     /// Replays the file. It never opens a connection.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read or has a mistake, or no port is free.
     pub fn replay(file: impl AsRef<Path>) -> Result<Self, Error> {
         Self::builder(file).replay()
     }
 
     /// Replays the file if it exists, and records `target` into it if not. A first recording that a
     /// panic or an unreachable server cut short is made again.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, the file cannot be read or written, or no port is free.
     pub async fn record_once(
         file: impl AsRef<Path>,
         target: impl Into<Target>,
@@ -42,6 +50,10 @@ impl Recording {
 
     /// Records `target` anew. The file's earlier calls stay in it until this recording has ended
     /// well.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, the file cannot be read or written, or no port is free.
     pub async fn record_again(
         file: impl AsRef<Path>,
         target: impl Into<Target>,
@@ -51,6 +63,10 @@ impl Recording {
 
     /// Records `target`, and keeps the file's other calls. A call that it already has gets the new
     /// replies.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, the file cannot be read or written, or no port is free.
     pub async fn record_more(
         file: impl AsRef<Path>,
         target: impl Into<Target>,
@@ -138,6 +154,10 @@ impl RecordingBuilder {
     }
 
     /// See [`Recording::replay`].
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read or has a mistake, or no port is free.
     pub fn replay(self) -> Result<Recording, Error> {
         let file = MocksFile::load_ignoring(&self.file, &self.ignored)?;
         let listener = file
@@ -148,6 +168,10 @@ impl RecordingBuilder {
     }
 
     /// See [`Recording::record_once`].
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, the file cannot be read or written, or no port is free.
     pub async fn record_once(self, target: impl Into<Target>) -> Result<Recording, Error> {
         if disk::has_content(&self.file) && !disk::is_marked_incomplete(&self.file) {
             return self.replay();
@@ -156,11 +180,19 @@ impl RecordingBuilder {
     }
 
     /// See [`Recording::record_again`].
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, the file cannot be read or written, or no port is free.
     pub async fn record_again(self, target: impl Into<Target>) -> Result<Recording, Error> {
         self.record(target.into(), Mode::Replace).await
     }
 
     /// See [`Recording::record_more`].
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, the file cannot be read or written, or no port is free.
     pub async fn record_more(self, target: impl Into<Target>) -> Result<Recording, Error> {
         self.record(target.into(), Mode::Extend).await
     }

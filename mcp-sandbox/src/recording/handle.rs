@@ -10,6 +10,15 @@ use crate::error::Error;
 /// A [`Listener`] that replays a mocks file, or that stands in front of a real server and writes
 /// one.
 ///
+/// ```
+/// use mcp_testkit_sandbox::recording::Recording;
+///
+/// # async fn test() {
+/// let server = Recording::record_once("tests/weather.json", "https://mcp.example/mcp").await.unwrap();
+/// let url = server.url(); // give this to the code under test
+/// # }
+/// ```
+///
 /// # Panics
 ///
 /// On drop, if the listener's verification fails, or if something could not be recorded and
@@ -48,12 +57,20 @@ impl Recording {
     }
 
     /// Stops, and says whether everything was saved. Dropping does the same, but can only panic.
+    ///
+    /// # Errors
+    ///
+    /// If a call was lost, or the file could not be written.
     pub fn finish(self) -> Result<(), Error> {
         self.stop(Ending::Complete)
     }
 
     /// Like [`finish`](Self::finish), for a run that did not get to its end. The file keeps its
     /// earlier calls, as it does when a test panics.
+    ///
+    /// # Errors
+    ///
+    /// As `finish`.
     pub fn cut_short(self) -> Result<(), Error> {
         self.stop(Ending::CutShort)
     }

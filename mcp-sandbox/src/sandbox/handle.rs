@@ -17,6 +17,15 @@ use crate::{
 };
 
 /// One sandbox. Clones are the same sandbox, and each keeps it served.
+///
+/// ```
+/// use mcp_testkit_sandbox::sandbox::{Profile, Sandbox};
+///
+/// # #[tokio::main] async fn main() {
+/// let sandbox = Sandbox::start(Profile::Tools).await.unwrap();
+/// let (url, token) = (sandbox.url(), sandbox.token()); // give these to the code under test
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Sandbox {
     pub(super) state: Arc<State>,
@@ -46,6 +55,10 @@ impl Sandbox {
     }
 
     /// Replaces the token, and ends the sessions and streams that the old one opened.
+    ///
+    /// # Errors
+    ///
+    /// If the sandbox has been removed, or the store fails.
     pub async fn rotate_token(&self) -> Result<Token, Error> {
         let token = Token::generate();
         self.state.set_token(&token).await?;
@@ -65,6 +78,10 @@ impl Sandbox {
     }
 
     /// Makes every request fail, or work again.
+    ///
+    /// # Errors
+    ///
+    /// If the sandbox has been removed, or the store fails.
     pub async fn set_failure(&self, failure: FailureMode) -> Result<(), Error> {
         self.state
             .update(|stored| stored.options.controls.failure = failure)
@@ -72,6 +89,10 @@ impl Sandbox {
     }
 
     /// Makes every response wait.
+    ///
+    /// # Errors
+    ///
+    /// If the sandbox has been removed, or the store fails.
     pub async fn set_delay(&self, delay: Duration) -> Result<(), Error> {
         self.state
             .update(|stored| stored.options.controls.delay = delay)
@@ -79,6 +100,10 @@ impl Sandbox {
     }
 
     /// Sets how tool calls are answered.
+    ///
+    /// # Errors
+    ///
+    /// If the sandbox has been removed, or the store fails.
     pub async fn set_tool_mode(&self, outcome: ToolMode) -> Result<(), Error> {
         self.state
             .update(|stored| stored.options.controls.tool_mode = outcome)
@@ -86,6 +111,10 @@ impl Sandbox {
     }
 
     /// Allows this many more requests, or any number.
+    ///
+    /// # Errors
+    ///
+    /// If the sandbox has been removed, or the store fails.
     pub async fn set_quota(&self, quota: impl Into<Option<u64>>) -> Result<(), Error> {
         let quota = quota.into();
         self.state
@@ -97,6 +126,10 @@ impl Sandbox {
     }
 
     /// Its latest requests with their responses, masked, newest first.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails.
     pub async fn captures(&self, most: usize) -> Result<Vec<Capture>, Error> {
         self.state.latest_captures(most).await
     }

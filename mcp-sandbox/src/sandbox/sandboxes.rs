@@ -36,6 +36,10 @@ pub struct Sandboxes {
 
 impl Sandbox {
     /// Starts a single sandbox on a free loopback port, with its state in memory.
+    ///
+    /// # Errors
+    ///
+    /// If no port is free, or the store fails.
     pub async fn start(options: impl Into<SandboxOptions>) -> Result<Self, Error> {
         Sandboxes::start(Platform::new())
             .await?
@@ -46,11 +50,19 @@ impl Sandbox {
 
 impl Sandboxes {
     /// Serves on a free loopback port.
+    ///
+    /// # Errors
+    ///
+    /// If no port is free, or the store fails.
     pub async fn start(platform: Platform) -> Result<Self, Error> {
         Self::restore(platform, Site::start()?).await
     }
 
     /// Serves under `root`, an endpoint of the host's that clients reach at `base_url`.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails.
     pub async fn under(platform: Platform, root: &Endpoint, base_url: &str) -> Result<Self, Error> {
         Self::restore(platform, Site::under(root, base_url)?).await
     }
@@ -72,6 +84,10 @@ impl Sandboxes {
 
     /// Takes over the sandboxes that other hosts of the same store have created, changed or
     /// removed. This happens by itself every second, and for one sandbox on each of its requests.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails.
     pub async fn refresh(&self) -> Result<(), Error> {
         // The list may be out of date when it arrives, so it only says where to look again.
         let mut listed = HashMap::new();
@@ -100,6 +116,10 @@ impl Sandboxes {
     }
 
     /// Adds a sandbox with a new token.
+    ///
+    /// # Errors
+    ///
+    /// If the options are not valid, or the store fails.
     pub async fn create(&self, options: impl Into<SandboxOptions>) -> Result<Sandbox, Error> {
         let token = Token::generate();
         let stored = StoredSandbox {
@@ -125,6 +145,10 @@ impl Sandboxes {
     }
 
     /// Stops serving a sandbox, and deletes it with its captures.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such sandbox, or the store fails.
     pub async fn remove(&self, id: &str) -> Result<(), Error> {
         let _adding = self.site.adding.lock().await;
         let was_there = state::delete(&self.platform, id).await?;

@@ -102,7 +102,8 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub(super) fn new(connect: Connect, builder: ClientBuilder, memory: Arc<Memory>) -> Self {
+    pub(super) fn new(connect: Connect, mut builder: ClientBuilder, memory: Arc<Memory>) -> Self {
+        builder.options.minds_shutdown_panic = false;
         let questions = Questions::new(builder.options.handler.clone());
         Self {
             connect,

@@ -49,6 +49,10 @@ enum Input {
 impl Operation {
     /// Checks that the method has the name that it needs. For a method that the client has no
     /// typed call for, the arguments are its `params`.
+    ///
+    /// # Errors
+    ///
+    /// If the method needs a name and has none, or cannot take these arguments.
     pub fn new(method: &str, name: Option<&str>, arguments: Arguments) -> Result<Self, Error> {
         let method = method.trim();
         let request = Request::new(method, name.unwrap_or_default().trim())?;
@@ -68,6 +72,10 @@ impl Operation {
     }
 
     /// Like [`new`](Self::new), with arguments that are a JSON object and are sent as they are.
+    ///
+    /// # Errors
+    ///
+    /// As `new`, and if the arguments are no object.
     pub fn with_json(method: &str, name: Option<&str>, arguments: RawJson) -> Result<Self, Error> {
         let method = method.trim();
         let request = Request::new(method, name.unwrap_or_default().trim())?;
@@ -103,6 +111,11 @@ impl Operation {
     }
 
     /// Runs the operation, and gives the result as JSON. A list has all its pages.
+    ///
+    /// # Errors
+    ///
+    /// If an argument does not fit the tool's schema as it is written, and as the [`Client`]'s own
+    /// method does.
     pub async fn run(&self, client: &Client) -> Result<RawJson, Error> {
         Ok(self.execute(client).await?.json)
     }

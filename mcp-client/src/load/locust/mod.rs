@@ -1,4 +1,5 @@
 //! Running a load test on several machines, as workers of a [Locust](https://locust.io) master.
+//! Needs the feature `locust`.
 
 mod master;
 mod session;
@@ -53,13 +54,20 @@ impl Worker {
         }
     }
 
-    /// Works for the master at `host:port` until it says to quit. If the master vanishes, the users
-    /// are dropped and this fails.
+    /// Works for the master at `host:port` until it says to quit.
+    ///
+    /// # Errors
+    ///
+    /// If the master cannot be reached, or vanishes. The users are then dropped.
     pub async fn run(self, master: &str) -> Result<(), Error> {
         self.run_until(master, std::future::pending()).await
     }
 
     /// Like [`run`](Self::run), but when `stop` ends, the worker sends its last figures and quits.
+    ///
+    /// # Errors
+    ///
+    /// As `run`.
     pub async fn run_until(
         self,
         master: &str,

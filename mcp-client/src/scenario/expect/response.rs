@@ -72,7 +72,11 @@ impl Response {
         let result = ObjectWriter::new()
             .string("status", sample.status())
             .string("content", sample.content());
-        (sample.status() != Sample::UNKNOWN_ERROR).then(|| Self {
+        let is_complete = !matches!(
+            sample.status(),
+            Sample::UNKNOWN_ERROR | Sample::ACTION_ERROR
+        );
+        is_complete.then(|| Self {
             result: Some(result.finish()),
             is_error: !sample.is_success(),
             text: sample.content().to_owned().into(),
