@@ -130,6 +130,7 @@ impl Masker {
 
     /// The start of `error`, which says why `json` could not be decoded, masked and safe to print.
     /// Such an error quotes a value without the name that shows it to be a secret.
+    #[doc(hidden)]
     pub fn excerpt_of_decoding_error(&self, error: &str, json: &str, max_bytes: usize) -> String {
         let masker = self.clone().learning();
         masker.learn(json);

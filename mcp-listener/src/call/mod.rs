@@ -1,6 +1,7 @@
 //! A client's request while it is being served.
 
 mod builder;
+mod decoding;
 mod history;
 mod request;
 mod rewrite;
@@ -17,10 +18,8 @@ use mcp_testkit_core::{
     Limits, Masker, Message, RawJson, Revision, TransportKind,
     json::ObjectWriter,
     model::{Answer, Capabilities, Change, Implementation, LogMessage, Progress},
-    text,
 };
 use parking_lot::{Mutex, MutexGuard};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use builder::CallBuilder;
@@ -29,7 +28,7 @@ pub(crate) use round::Round;
 
 use crate::{
     output::{ReplyChannel, Style},
-    reply::{Failure, Reply},
+    reply::Reply,
     session::{CallControl, Session, SessionIdentity, Sessions},
     shared::{Caller, Shared},
 };
@@ -90,42 +89,9 @@ impl Call {
         self.request().name.as_deref()
     }
 
-    /// The arguments of the tool or prompt, as a `T`. Absent arguments are an empty object.
-    ///
-    /// # Errors
-    ///
-    /// If they are no `T`, with the error that the client should get. A responder that returns it
-    /// fails verification under [`verify_arguments`](crate::ListenerBuilder::verify_arguments).
-    pub fn arguments<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        let decoded = self.request().arguments.decode_within(self.limits());
-        decoded.map_err(|error| self.undecodable("arguments", &error))
-    }
-
-    /// The arguments as they were written, with every digit of their numbers. In a test,
-    /// `raw_arguments().decode()?` gives an ordinary error, which a [`Failure`] is not.
-    pub fn raw_arguments(&self) -> &RawJson {
-        &self.request().arguments
-    }
-
     /// The listener's masker, for text about the call that may hold a secret.
     pub fn masker(&self) -> &Masker {
         self.shared().masker()
-    }
-
-    /// One argument, by its name. Arguments past the `decoded_bytes` limit count as absent, and
-    /// fail verification.
-    pub fn argument(&self, name: &str) -> Option<&Value> {
-        self.arguments_value().get(name)
-    }
-
-    /// All parameters as a `T`, for methods that have no arguments.
-    ///
-    /// # Errors
-    ///
-    /// As [`arguments`](Self::arguments).
-    pub fn params<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        let decoded = self.request().params.decode_within(self.limits());
-        decoded.map_err(|error| self.undecodable("params", &error))
     }
 
     /// A variable of the resource template that the call's mock is for, percent-decoded.
@@ -319,54 +285,6 @@ impl Call {
 
     pub(crate) fn is_notification(&self) -> bool {
         self.request().is_notification()
-    }
-
-    pub(crate) fn arguments_value(&self) -> &Value {
-        let parsed = match &self.rewritten {
-            Some(rewritten) => &rewritten.arguments,
-            None => &self.inner.arguments,
-        };
-        if let Some(arguments) = parsed.get() {
-            return arguments;
-        }
-        let arguments = self.decode_or_report(&self.request().arguments);
-        parsed.get_or_init(|| arguments.unwrap_or_default())
-    }
-
-    /// Why the call is no value of some type, masked.
-    pub(crate) fn describe_misfit(&self, error: &serde_json::Error) -> String {
-        let (error, params) = (
-            text::without_position(error),
-            self.request().params.as_str(),
-        );
-        self.masker().excerpt_of_decoding_error(&error, params, 300)
-    }
-
-    fn undecodable(&self, what: &str, error: &serde_json::Error) -> Failure {
-        Failure::undecodable(format!("Invalid {what}: {}", self.describe_misfit(error)))
-    }
-
-    /// Fails verification if `failure` says that the call could not be decoded. It gives back one
-    /// that is not reported again.
-    pub(crate) fn report_undecodable(&self, mut failure: Failure) -> Failure {
-        if let Some(reason) = failure.take_decoding_error() {
-            self.shared().report_problem(format_args!(
-                "a responder could not decode {}\n  {reason}",
-                self.describe()
-            ));
-        }
-        failure
-    }
-
-    /// A part of the request as a tree. If it is too large for that, verification fails.
-    pub(crate) fn decode_or_report(&self, part: &RawJson) -> Option<Value> {
-        if let Err(limit) = part.check_decodable(self.limits()) {
-            let call = self.describe();
-            self.shared()
-                .report_problem(format_args!("the client sent {limit}: {call}"));
-            return None;
-        }
-        part.decode().ok()
     }
 
     pub(crate) fn limits(&self) -> &Limits {

@@ -7,6 +7,7 @@ mod listener;
 mod service;
 mod settings;
 mod thread;
+mod verifying;
 mod waits;
 
 pub use builder::ListenerBuilder;

@@ -164,6 +164,9 @@ impl Drop for Scoped {
         };
         let shared = registry.shared();
         if !error.is_news_to(shared) {
+            // A later guard with the same problem, as in a loop, is another failure.
+            let mut reported = shared.reported_problems.lock();
+            reported.retain(|problem| !error.problems().contains(problem));
             return;
         }
         if shared.deferred_checks.load(Ordering::Relaxed) == 0 {

@@ -151,6 +151,18 @@ async fn a_body_that_succeeds_is_still_verified() {
 }
 
 #[test]
+fn a_guard_is_not_excused_by_what_was_reported_of_an_earlier_one() {
+    let server = Listener::start().unwrap();
+    let mock = Mock::tool("t").expect(1);
+    let first = server.mount_scoped(mock.clone());
+    server.verify().unwrap_err();
+    drop(first);
+
+    let second = server.mount_scoped(mock);
+    assert!(std::panic::catch_unwind(AssertUnwindSafe(|| drop(second))).is_err());
+}
+
+#[test]
 fn a_failure_names_its_listener() {
     let (plain, line) = (Listener::start().unwrap(), line!());
     let named = Listener::builder().named("billing").start().unwrap();

@@ -30,10 +30,15 @@ async fn an_interceptor_rewrites_a_call_and_the_journal_keeps_the_original() {
         Ok(next.run_with(call).await)
     };
     let server = Listener::builder().interceptor(rename).start().unwrap();
-    let echo = from_fn(|call| Ok(Reply::text(call.argument("city").unwrap().to_string())));
+    // The question makes it a call of two rounds, each of which is rewritten.
+    let echo = from_fn(|call| {
+        let reply = Reply::text(call.argument("city").unwrap().to_string());
+        Ok(reply.after_asking("q", Question::elicit_text("Sure?", "a")))
+    });
     server.mount(Mock::tool("new").when(arg("city", 7)).respond(echo));
 
-    let clients = clients(&server, Client::builder()).await;
+    let answers = Answers::new().elicitation(Answer::decline());
+    let clients = clients(&server, Client::builder().handler(answers)).await;
     for client in &clients {
         assert_eq!(said(client, "old", json!({ "town": 7 })).await, "7");
     }
@@ -160,11 +165,16 @@ async fn each_trait_works_behind_a_box_and_an_arc() {
         Ok(Reply::text(call.caller().unwrap().name()))
     }));
     let catalog: Box<dyn Catalog> = Box::new(Everything);
-    let interceptor: Box<dyn Interceptor> =
-        Box::new(|_: Call, next: Next| async { Ok(next.run().await) });
+    let interceptor: Box<dyn Interceptor> = Box::new(|call: Call, next: Next| async move {
+        Ok(match call.name() {
+            Some("vetoed") => Reply::tool_error("no"),
+            _ => next.run().await,
+        })
+    });
     let authenticator: Box<dyn Authenticator> =
         Box::new(|_: &Parts| Ok::<_, Refusal>(Caller::new("ada")));
-    let observer: Box<dyn Observer> = Box::new(|_: &Event<'_>| {});
+    let (sender, events) = std::sync::mpsc::channel();
+    let observer: Box<dyn Observer> = Box::new(move |_: &Event<'_>| _ = sender.send(()));
     let server = Listener::builder()
         .catalog(Arc::new(catalog))
         .interceptor(Arc::new(interceptor))
@@ -180,6 +190,8 @@ async fn each_trait_works_behind_a_box_and_an_arc() {
     let client = Client::connect(server.url()).await.unwrap();
 
     assert_eq!(client.list_tools().await.unwrap()[0].name(), "listed");
+    assert!(events.try_recv().is_ok());
+    assert_eq!(said(&client, "vetoed", json!({})).await, "failed: no");
     assert_eq!(said(&client, "t", json!({ "n": 1 })).await, "ada");
     assert!(
         said(&client, "t", json!({ "n": 2 }))

@@ -41,6 +41,7 @@ const STRUCTURAL: [&str; 13] = [
 
 /// What a schema describes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum SchemaRole {
     /// What a client sends. Allowing less breaks the client.
     Input,
