@@ -151,7 +151,10 @@ pub fn without_position(error: &serde_json::Error) -> String {
 
 /// Reads a length of time such as `250ms`, `1.5s` or `2m 30s`. A bare number other than 0 is
 /// refused, since it could mean seconds or milliseconds.
-#[doc(hidden)]
+///
+/// # Errors
+///
+/// If it is no such text, with how to write one.
 pub fn parse_duration(text: &str) -> Result<Duration, BoxError> {
     humantime::parse_duration(&text.trim().to_lowercase()).map_err(|_| {
         format!("{text:?} is not a length of time; write it with a unit, such as 250ms or 10s")

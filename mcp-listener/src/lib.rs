@@ -30,7 +30,7 @@
 //! | compute replies | [`responders`], [`Responder`], [`Call`] |
 //! | misbehave on purpose | [`Fault`], [`Quirk`], [`Gate`] |
 //! | check what the client did | [`Endpoint::verify`], [`Endpoint::wait_for`], [`Journal`] |
-//! | embed it in a tool | [`Endpoint`], [`Settings`] |
+//! | embed it in a tool | [`Endpoint`], [`Settings`], [`Route`] |
 //! | take part in every call | [`Authenticator`], [`Catalog`], [`Interceptor`] |
 //!
 //! | Feature | Adds |
@@ -38,6 +38,7 @@
 //! | `schema` | checking arguments and structured results against the tools' schemas |
 //! | `schemars` | tools whose schemas come from Rust types: `Tool::with_input_type` |
 //! | `oauth` | `OAuthServer`, a mock authorization server |
+//! | `sweep` | `Sweep`, which puts a client through every fault |
 //! | `tls` | serving HTTPS |
 //! | `yaml` | mocks files in YAML |
 
@@ -55,13 +56,15 @@ mod pipeline;
 mod reply;
 mod session;
 mod shared;
+#[cfg(feature = "sweep")]
+pub mod sweep;
 mod transport;
 
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
 pub use call::{Call, CallBuilder};
 pub use file::MocksFile;
-pub use hooks::{Authenticator, BasicAuth, BearerAuth, Catalog, Refusal};
+pub use hooks::{Authenticator, BasicAuth, BearerAuth, Catalog, Refusal, Route};
 pub use host::{
     Endpoint, HttpService, Listener, ListenerBuilder, SettingField, Settings, SettingsError,
 };
@@ -73,12 +76,17 @@ pub use mcp_testkit_core::{
     model, text,
     wire::{DecodeError, MessageKind},
 };
-pub use mock::{Fixture, Mock, Mounted, Responder, Scoped, Times, responders};
+pub use mock::{Fixture, Mock, Mounted, MountedMock, Responder, Scoped, Times, responders};
 #[cfg(feature = "oauth")]
 pub use oauth::OAuthServer;
+#[doc(hidden)]
+pub use output::BRIDGED_STDERR_BYTE;
 pub use output::ResponseBody;
 pub use pipeline::{Interceptor, Next};
 pub use reply::{Failure, Fault, Gate, Quirk, Reply};
 #[cfg(feature = "tls")]
 pub use rustls;
 pub use shared::{Caller, VerifyError};
+#[cfg(feature = "sweep")]
+#[doc(inline)]
+pub use sweep::Sweep;

@@ -21,6 +21,7 @@ fn the_crate_is_layered() {
         "host",
         "file",
         "oauth",
+        "sweep",
     ];
     assert_layers("", &layers);
 }
@@ -34,6 +35,7 @@ fn the_pipeline_is_layered() {
         "client_request",
         "steps",
         "obstacles",
+        "legality",
         "deliver",
         "schemas",
         "builtins",
@@ -65,4 +67,13 @@ fn the_transports_are_layered() {
         "lines",
     ];
     assert_layers("transport", &layers);
+}
+
+#[test]
+fn the_sweep_is_layered() {
+    let layers = [
+        "client", "closure", "catalog", "watch", "plan", "run", "outcome", "verdict", "table",
+        "report", "schedule", "builder",
+    ];
+    assert_layers("sweep", &layers);
 }

@@ -8,3 +8,4 @@ mod layers;
 mod listener;
 mod oauth;
 mod rules;
+mod sweep;

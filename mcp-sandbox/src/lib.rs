@@ -4,7 +4,8 @@
 //! | Module | Gives |
 //! |---|---|
 //! | [`fixtures`] | small servers, as mocks |
-//! | [`recording`] | a real server, recorded into a mocks file and replayed offline |
+//! | [`recording`] | a real server behind mocks, or recorded into a mocks file and replayed offline |
+//! | [`control`] | an HTTP API by which tests in any language steer their mocks |
 //! | [`drift`] | the differences between a mocks file and the live server |
 //! | [`sandbox`] | isolated fixture servers with tokens, failure controls and captures |
 //! | [`gateway`] | an agent's limited access to test systems |
@@ -15,9 +16,10 @@
 //! |---|---|
 //! | `tls-ring` (default) | HTTPS with the `ring` provider |
 //! | `sqlite` | `SqliteStore`, with SQLite bundled |
-//! | `load`, `oauth`, `scenario`, `schema`, `yaml` | the features of those names in the client and the listener |
+//! | `load`, `oauth`, `scenario`, `schema`, `sweep`, `yaml` | the features of those names in the client and the listener |
 //! | `cli` | the `mcp-testkit` command |
 
+pub mod control;
 pub mod drift;
 mod error;
 pub mod fixtures;

@@ -15,7 +15,7 @@ fn assert_order(parent: &str, layers: &str) {
 fn the_systems_import_only_downwards() {
     assert_order(
         "",
-        "error token snippet platform fixtures sandbox gateway inspector recording drift",
+        "error token snippet platform fixtures sandbox gateway inspector recording drift control",
     );
 }
 
@@ -44,7 +44,8 @@ fn the_files_of_each_system_import_only_downwards() {
     assert_order(
         "recording",
         "layout secrets list_kind capabilities request replies order calls definitions disk \
-         document warnings saver upstream transcript forward proxy handle builder",
+         document warnings saver upstream transcript forward forwarder handle builder proxy",
     );
     assert_order("drift", "report lists calls");
+    assert_order("control", "refused mocks calls servers operations api");
 }

@@ -4,6 +4,7 @@
 
 mod cli;
 mod conduct;
+mod control;
 mod file_schemas;
 mod inspector;
 mod layers;

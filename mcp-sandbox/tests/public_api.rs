@@ -1,4 +1,4 @@
-//! The recorder and the drift check are written as a plugin could be, with no hidden item.
+//! The recorder, the drift check and the control API are written as a plugin could be, with no hidden item.
 
 use std::{collections::BTreeSet, fs, path::Path};
 
@@ -39,12 +39,16 @@ fn names_of_item(code: &str) -> Vec<&str> {
     };
     match line.strip_prefix("pub use ") {
         Some(path) => words(path.rsplit("::").next().unwrap()).collect(),
-        None => words(line).skip(2).take(1).collect(),
+        None => words(line)
+            .filter(|word| *word != "async")
+            .skip(2)
+            .take(1)
+            .collect(),
     }
 }
 
 #[test]
-fn the_recorder_and_the_drift_check_use_no_hidden_item() {
+fn the_recorder_the_drift_check_and_the_control_api_use_no_hidden_item() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut hidden = BTreeSet::new();
     for library in ["mcp-core", "mcp-client", "mcp-listener"] {
@@ -56,7 +60,8 @@ fn the_recorder_and_the_drift_check_use_no_hidden_item() {
     assert!(hidden.contains("schema_graph") && hidden.contains("detached"));
     hidden.retain(|name| !AMBIGUOUS.contains(&name.as_str()));
 
-    let code = ["src/recording", "src/drift"].map(|folder| sources(&root.join(folder)).join("\n"));
+    let code = ["src/recording", "src/drift", "src/control"]
+        .map(|folder| sources(&root.join(folder)).join("\n"));
     let used = code.iter().flat_map(|code| words(code));
     let used: BTreeSet<_> = used.filter(|word| hidden.contains(*word)).collect();
     assert_eq!(used, BTreeSet::new());

@@ -50,14 +50,21 @@ pub enum Subject {
     Resource(String),
     /// The prompt of this name.
     Prompt(String),
+    /// The client as a whole.
+    Client,
+    /// A client under the fault of this name.
+    Fault(String),
 }
 
 impl Subject {
-    /// The name or URI, or else `server`.
+    /// The name or URI, or else `server` or `client`.
     pub fn name(&self) -> &str {
         match self {
             Self::Server => "server",
-            Self::Tool(name) | Self::Resource(name) | Self::Prompt(name) => name,
+            Self::Client => "client",
+            Self::Tool(name) | Self::Resource(name) | Self::Prompt(name) | Self::Fault(name) => {
+                name
+            }
         }
     }
 }
@@ -66,6 +73,8 @@ impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = match self {
             Self::Server => return f.write_str("server"),
+            Self::Client => return f.write_str("client"),
+            Self::Fault(_) => "fault",
             Self::Tool(_) => "tool",
             Self::Resource(_) => "resource",
             Self::Prompt(_) => "prompt",
@@ -229,7 +238,7 @@ impl Finding {
             *json = masked.decode().unwrap_or_default();
         }
         match &mut self.subject {
-            Subject::Server => {}
+            Subject::Server | Subject::Client | Subject::Fault(_) => {}
             Subject::Tool(name) | Subject::Prompt(name) => *name = known.mask(name),
             Subject::Resource(uri) => *uri = masker.mask(uri),
         }

@@ -175,7 +175,15 @@ impl Entry {
         &self.origin.masker
     }
 
-    pub(super) fn header_lines(&self) -> impl Iterator<Item = (&str, &[u8])> {
+    /// Has `masker` learn the secrets that the entry shows by their names.
+    pub(super) fn teach(&self, masker: &Masker) {
+        for (name, value) in self.header_lines() {
+            masker.learn_named(name, &String::from_utf8_lossy(value));
+        }
+        masker.learn(&String::from_utf8_lossy(self.body()));
+    }
+
+    fn header_lines(&self) -> impl Iterator<Item = (&str, &[u8])> {
         self.copied[..self.headers_end]
             .split(|&byte| byte == b'\n')
             .filter_map(|line| {

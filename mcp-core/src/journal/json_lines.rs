@@ -1,15 +1,17 @@
 //! A journal as JSON Lines, with secrets masked.
 
-use std::time::UNIX_EPOCH;
+use std::{sync::Arc, time::UNIX_EPOCH};
 
 use serde_json::json;
 
 use super::{
-    entry::{Direction, Entry},
+    entry::{Direction, Entry, Origin},
     log::Journal,
+    observer::Event,
 };
 use crate::{
     json::{ObjectWriter, RawJson},
+    mask::Masker,
     rules::Deviation,
     text,
 };
@@ -25,10 +27,7 @@ impl Journal {
     /// line with `dropped` counts entries that are gone.
     pub fn to_json_lines(&self) -> String {
         let mut lines = String::new();
-        let mut add_line = |json: RawJson| {
-            lines.push_str(&text::printable(json.on_one_line().as_str()));
-            lines.push('\n');
-        };
+        let mut add_line = |json: RawJson| lines.push_str(&line(json));
         let dropped = self.dropped();
         if dropped > 0 {
             add_line(json!({ "dropped": dropped }).into());
@@ -39,17 +38,53 @@ impl Journal {
         for deviation in self.deviations() {
             add_line(deviation_to_json("deviation", &deviation));
         }
+        lines + &self.notes_as_json_lines()
+    }
+
+    /// The lines of what is no event: the allowed deviations, and what went unchecked.
+    #[doc(hidden)]
+    pub fn notes_as_json_lines(&self) -> String {
+        let mut lines = String::new();
         for deviation in self.allowed_deviations() {
-            add_line(deviation_to_json("allowed", &deviation));
+            lines += &line(deviation_to_json("allowed", &deviation));
         }
         for unchecked in self.unchecked() {
-            let line = ObjectWriter::new()
+            let json = ObjectWriter::new()
                 .string("unchecked", unchecked.subject())
                 .string("detail", unchecked.reason());
-            add_line(line.finish());
+            lines += &line(json.finish());
         }
         lines
     }
+}
+
+impl Event<'_> {
+    /// The event's line, for a file that grows. `learned` learns the secrets that a message shows
+    /// by their names, and masks them from then on.
+    #[doc(hidden)]
+    pub fn to_json_line(&self, learned: &Masker) -> Option<String> {
+        let json = match self {
+            Self::Message(entry) => {
+                let masker = entry.masker().clone().and(learned);
+                entry.teach(&masker);
+                let origin = Arc::new(Origin {
+                    masker,
+                    ..*entry.origin
+                });
+                entry_to_json(&Entry {
+                    origin,
+                    ..Entry::clone(entry)
+                })
+            }
+            Self::Deviation(deviation) => deviation_to_json("deviation", deviation),
+            Self::Log(..) => return None,
+        };
+        Some(line(json))
+    }
+}
+
+fn line(json: RawJson) -> String {
+    format!("{}\n", text::printable(json.on_one_line().as_str()))
 }
 
 /// The rule's name stands under `key`.

@@ -127,10 +127,7 @@ impl Journal {
         let mut entries = self.entries();
         let masker = self.masker().clone().learning();
         for entry in &entries {
-            for (name, value) in entry.header_lines() {
-                masker.learn_named(name, &String::from_utf8_lossy(value));
-            }
-            masker.learn(&String::from_utf8_lossy(entry.body()));
+            entry.teach(&masker);
         }
         let origin = Arc::new(Origin {
             masker,

@@ -49,6 +49,7 @@ const WITH_VALUE: &[&str] = &[
     "interrupt",
     "stdoutNoise",
     "stderrFlood",
+    "afterResponder",
 ];
 const MAX_PADDED_BYTES: usize = 1 << 30;
 
@@ -91,6 +92,7 @@ pub(super) fn read(node: &Node) -> Result<Fault, FileError> {
         "interrupt" => Fault::interrupt(value.duration()?),
         "stdoutNoise" => Fault::stdout_noise(value.text()?),
         "stderrFlood" => Fault::stderr_flood(value.decode()?),
+        "afterResponder" => read(value)?.after_responder(),
         _ => return Err(unknown_fault(node)),
     })
 }

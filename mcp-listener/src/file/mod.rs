@@ -87,6 +87,20 @@ impl MocksFile {
         self.server.apply(builder).mount(self.fixture)
     }
 
+    /// Applies only the `server` options. Mount the file later, for a handle on its mocks.
+    pub fn configure_server(&self, builder: ListenerBuilder) -> ListenerBuilder {
+        self.server.clone().apply(builder)
+    }
+
+    /// Checks a file that has been read already.
+    ///
+    /// # Errors
+    ///
+    /// If it has a mistake, with its line.
+    pub fn from_json(root: &Node) -> Result<Self, FileError> {
+        Self::from_node(root, &[])
+    }
+
     /// Whether the file says who is let in, with `server.bearer` or `server.basic`.
     #[doc(hidden)]
     pub fn names_callers(&self) -> bool {

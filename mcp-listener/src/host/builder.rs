@@ -9,7 +9,7 @@ use std::{
 
 use mcp_testkit_core::Observer;
 
-use super::{endpoint::Endpoint, listener::Listener};
+use super::{endpoint::Endpoint, listener::Listener, port::BoundPort};
 use crate::{
     hooks::{Authenticator, Catalog},
     mock::{Fixture, Responder},
@@ -68,8 +68,7 @@ impl ListenerBuilder {
         self
     }
 
-    /// Runs on this runtime, rather than on a thread of its own. The port is then freed a
-    /// moment after the drop, when that runtime next runs.
+    /// Runs on this runtime, rather than on a thread of its own.
     pub fn runtime(mut self, runtime: tokio::runtime::Handle) -> Self {
         self.runtime = Some(runtime);
         self
@@ -130,7 +129,20 @@ impl ListenerBuilder {
     ///
     /// If the address is taken or not allowed, or no thread can be started.
     pub fn start(self) -> io::Result<Listener> {
-        Listener::bind(self)
+        let port = self.bind_port()?;
+        Listener::on_port(self, port)
+    }
+
+    /// Adds an interceptor outside all others.
+    #[cfg(feature = "sweep")]
+    pub(crate) fn outermost_interceptor(mut self, interceptor: impl Interceptor) -> Self {
+        self.hooks.interceptors.insert(0, Arc::new(interceptor));
+        self
+    }
+
+    /// Takes the address, so that it is known before the listener starts.
+    pub(crate) fn bind_port(&self) -> io::Result<BoundPort> {
+        BoundPort::new(self.address)
     }
 
     /// An endpoint with no port, thread or check on drop. It runs on the runtime that calls it.

@@ -12,8 +12,10 @@ use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 use super::{normalize_path, service::HttpService};
 use crate::{
     call::Call,
+    hooks::Route,
     matchers::Matcher,
-    mock::{Fixture, Mounted, Scoped},
+    mock::{Fixture, Mounted, MountedMock, Scoped},
+    output::Stderr,
     pipeline::{Engine, EngineOwner},
     shared::Options,
     transport,
@@ -54,7 +56,7 @@ impl Endpoint {
         }
     }
 
-    pub(super) fn engine(&self) -> &Arc<Engine> {
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
         &self.owner.engine
     }
 
@@ -78,6 +80,21 @@ impl Endpoint {
     /// their priority. Of several overrides, the latest comes first.
     pub fn mount_override(&self, mocks: impl Into<Fixture>) -> Scoped {
         Scoped(Mounted::new(&self.engine().registry, mocks.into(), true))
+    }
+
+    /// Puts `mocks` in the place of `earlier` in one step, and tells subscribers that the lists and
+    /// resources of both have changed. What `earlier` expected is not checked.
+    pub fn replace(&self, earlier: &Mounted, mocks: impl Into<Fixture>) -> Mounted {
+        let (mounted, changes) = earlier.replace(&self.engine().registry, mocks.into());
+        for change in changes {
+            self.notify(&change);
+        }
+        mounted
+    }
+
+    /// Each mock that is mounted, in the order of mounting.
+    pub fn mocks(&self) -> Vec<MountedMock> {
+        MountedMock::all_of(&self.engine().registry)
     }
 
     /// Forgets all mocks, expectations, failures and the journal. Sessions stay open.
@@ -144,7 +161,14 @@ impl Endpoint {
     ///
     /// If reading or writing fails.
     pub async fn serve_stream(&self, stream: impl AsyncRead + AsyncWrite) -> io::Result<()> {
-        transport::serve_stream(self.engine().clone(), stream).await
+        transport::serve_stream(self.engine().clone(), stream, Stderr::Absent).await
+    }
+
+    /// Like [`serve_stream`](Self::serve_stream), for a bridge that also stands in for the server's
+    /// standard error.
+    #[doc(hidden)]
+    pub async fn serve_bridge(&self, stream: impl AsyncRead + AsyncWrite) -> io::Result<()> {
+        transport::serve_stream(self.engine().clone(), stream, Stderr::Bridged).await
     }
 
     /// The client's end of a new connection in memory, framed as stdio is. With no socket
@@ -155,7 +179,11 @@ impl Endpoint {
     /// Outside a tokio runtime.
     pub fn connect(&self) -> DuplexStream {
         let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
-        tokio::spawn(transport::serve_stream(self.engine().clone(), ours));
+        tokio::spawn(transport::serve_stream(
+            self.engine().clone(),
+            ours,
+            Stderr::Absent,
+        ));
         theirs
     }
 
@@ -188,6 +216,15 @@ impl Endpoint {
             .write()
             .remove(&normalize_path(prefix))?;
         Some(Self { owner })
+    }
+
+    /// Has `route` answer the HTTP requests for `prefix` and the paths below it. The longest prefix
+    /// wins, and the paths of MCP and of nested endpoints come first.
+    pub fn route(&self, prefix: &str, route: impl Route) {
+        let prefix = normalize_path(prefix);
+        let replaced = self.engine().routes.write().insert(prefix, Arc::new(route));
+        // A host's value must not be dropped under the lock.
+        drop(replaced);
     }
 
     pub(super) fn matching_call(&self, entry: &Entry, matcher: &impl Matcher) -> Option<Call> {

@@ -6,14 +6,16 @@ use std::{
     ops::Deref,
 };
 
-use socket2::{Domain, Socket, Type};
-use tokio::{io::DuplexStream, net::TcpListener, runtime::Handle};
+use parking_lot::Mutex;
+use tokio::{io::DuplexStream, runtime::Handle};
 
-use super::{builder::ListenerBuilder, endpoint::Endpoint, thread::ListenerThread};
-use crate::transport;
-
-/// How many connections may wait to be accepted.
-const BACKLOG: i32 = 4096;
+use super::{
+    builder::ListenerBuilder,
+    endpoint::Endpoint,
+    port::{BoundPort, Port},
+    thread::ListenerThread,
+};
+use crate::transport::{OpenPort, Security};
 
 /// A running mock server: an [`Endpoint`] with a port and a thread of its own.
 ///
@@ -35,6 +37,8 @@ const BACKLOG: i32 = 4096;
 pub struct Listener {
     endpoint: Endpoint,
     address: SocketAddr,
+    port: Mutex<Port>,
+    security: Security,
     runtime: Handle,
     /// `None` if it runs on the host's runtime.
     thread: Option<ListenerThread>,
@@ -86,12 +90,9 @@ impl Listener {
         ListenerBuilder::default()
     }
 
-    pub(super) fn bind(mut builder: ListenerBuilder) -> io::Result<Self> {
-        let socket = listen(builder.address).map_err(|error| {
-            let message = format!("cannot listen on {}: {error}", builder.address);
-            io::Error::new(error.kind(), message)
-        })?;
-        let address = socket.local_addr()?;
+    /// Starts to serve on `port`, which is bound to the builder's address.
+    pub(crate) fn on_port(mut builder: ListenerBuilder, port: BoundPort) -> io::Result<Self> {
+        let address = port.address();
         let security = builder.security.clone();
         let verify_on_drop = builder.verify_on_drop;
         let host_runtime = builder.runtime.take();
@@ -105,14 +106,12 @@ impl Listener {
                 (Some(thread), runtime)
             }
         };
-        let socket = {
-            let _inside = runtime.enter();
-            TcpListener::from_std(socket)?
-        };
-        runtime.spawn(transport::accept_connections(engine, socket, security));
+        let port = OpenPort::serve(engine, port.listen()?, security.clone(), &runtime)?;
         Ok(Self {
             endpoint,
             address,
+            port: Mutex::new(Port::Open(port)),
+            security,
             runtime,
             thread,
             verify_on_drop,
@@ -152,6 +151,43 @@ impl Listener {
         self.address
     }
 
+    /// Stops as a server does that has crashed: every connection breaks, sessions are lost, and the
+    /// port refuses new connections. The mocks, their counts and the journal stay.
+    ///
+    /// ```
+    /// # use mcp_testkit_client::Client;
+    /// # #[tokio::main] async fn main() {
+    /// let server = mcp_testkit_listener::Listener::start().unwrap();
+    /// server.stop();
+    /// assert!(Client::connect(server.url()).await.is_err());
+    /// server.restart().unwrap();
+    /// assert!(Client::connect(server.url()).await.is_ok());
+    /// # }
+    /// ```
+    pub fn stop(&self) {
+        self.port.lock().close_and_reserve(self.address);
+        self.endpoint.engine().end_all_sessions();
+    }
+
+    /// Serves again at the same address. If it is running, it [stops](Self::stop) first.
+    ///
+    /// # Errors
+    ///
+    /// If another program has taken the port.
+    pub fn restart(&self) -> io::Result<()> {
+        self.stop();
+        let mut port = self.port.lock();
+        let socket = port.take_reserved(self.address)?.listen()?;
+        let engine = self.endpoint.engine().clone();
+        *port = Port::Open(OpenPort::serve(
+            engine,
+            socket,
+            self.security.clone(),
+            &self.runtime,
+        )?);
+        Ok(())
+    }
+
     /// Like [`Endpoint::connect`], but served on the listener's runtime.
     pub fn connect(&self) -> DuplexStream {
         let _inside = self.runtime.enter();
@@ -183,16 +219,6 @@ impl Listener {
     }
 }
 
-fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    // On Windows this would let two listeners share a port.
-    socket.set_reuse_address(cfg!(unix))?;
-    socket.set_nonblocking(true)?;
-    socket.bind(&address.into())?;
-    socket.listen(BACKLOG)?;
-    Ok(socket.into())
-}
-
 impl Deref for Listener {
     type Target = Endpoint;
 
@@ -209,6 +235,7 @@ impl Drop for Listener {
             Ok(())
         };
         self.endpoint.engine().stop();
+        *self.port.get_mut() = Port::Closed;
         if let Some(thread) = self.thread.take() {
             thread.join();
         }

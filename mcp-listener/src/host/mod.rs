@@ -4,6 +4,7 @@ mod builder;
 mod builder_options;
 mod endpoint;
 mod listener;
+mod port;
 mod service;
 mod settings;
 mod thread;

@@ -154,6 +154,11 @@ impl ActiveMock {
         self.counts.lock().first_call
     }
 
+    /// A name that its endpoint never gives to another mock.
+    pub(super) fn id(&self) -> String {
+        format!("{}-{}", self.rank.mounting_id, self.rank.number)
+    }
+
     pub(super) fn mounting_id(&self) -> u64 {
         self.mounting.id
     }

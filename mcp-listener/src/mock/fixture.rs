@@ -31,6 +31,11 @@ impl Fixture {
         Self::default()
     }
 
+    /// How many mocks it has.
+    pub fn mock_count(&self) -> usize {
+        self.mocks.len()
+    }
+
     /// Adds a mock, or all of another fixture.
     pub fn with(mut self, more: impl Into<Self>) -> Self {
         let more = more.into();

@@ -1,18 +1,20 @@
 //! The handles that a test holds on mounted mocks.
 
 use std::{
+    collections::HashSet,
     fmt,
     ops::Deref,
     sync::{Arc, Weak, atomic::Ordering},
     time::Duration,
 };
 
-use mcp_testkit_core::clock::paused_clock_advice;
+use mcp_testkit_core::{clock::paused_clock_advice, model::Change};
 use tokio::sync::Notify;
 
 use super::{
     active::{ActiveMock, Mounting},
     fixture::Fixture,
+    mounted_mock::MountedMock,
     registry::Registry,
     verify::{self, Order},
 };
@@ -38,6 +40,36 @@ pub struct Mounted {
 impl Mounted {
     /// Mounts `fixture` in `registry`.
     pub(crate) fn new(registry: &Arc<Registry>, fixture: Fixture, overrides: bool) -> Self {
+        let mounting = Arc::new(Mounting {
+            id: registry.shared().next_serial(),
+            endpoint: Arc::downgrade(registry.shared()),
+            overrides,
+            call_taken: Notify::new(),
+        });
+        Self::mount(registry, fixture, mounting)
+    }
+
+    /// Mounts `fixture` in the place of these mocks, and gives the changes that concern either.
+    pub(crate) fn replace(
+        &self,
+        registry: &Arc<Registry>,
+        fixture: Fixture,
+    ) -> (Self, Vec<Change>) {
+        let mut changes = Vec::new();
+        // The number of another endpoint's mounting means nothing here.
+        let mounted = if self.registry.ptr_eq(&Arc::downgrade(registry)) {
+            changes = registry.changes_of(self.mounting.id);
+            Self::mount(registry, fixture, self.mounting.clone())
+        } else {
+            Self::new(registry, fixture, false)
+        };
+        changes.extend(registry.changes_of(mounted.mounting.id));
+        let mut seen = HashSet::new();
+        changes.retain(|change| seen.insert(change.clone()));
+        (mounted, changes)
+    }
+
+    fn mount(registry: &Arc<Registry>, fixture: Fixture, mounting: Arc<Mounting>) -> Self {
         let shared = registry.shared();
         for mock in &fixture.mocks {
             for gate in &mock.gates {
@@ -50,12 +82,6 @@ impl Mounted {
                 ));
             }
         }
-        let mounting = Arc::new(Mounting {
-            id: shared.next_serial(),
-            endpoint: Arc::downgrade(shared),
-            overrides,
-            call_taken: Notify::new(),
-        });
         let mocks = registry.mount(fixture, &mounting);
         for active in &mocks {
             if active.mock.expected.is_some_and(|times| times.max == 0)
@@ -79,6 +105,14 @@ impl Mounted {
     /// The expectation that these are first called in this order.
     pub(crate) fn order<'a>(handles: impl Iterator<Item = &'a Self>) -> Order {
         Order::new(handles.map(|mounted| mounted.mocks.clone()))
+    }
+
+    /// Each of them that is still mounted.
+    pub fn mocks(&self) -> Vec<MountedMock> {
+        match self.registry.upgrade() {
+            Some(registry) => MountedMock::wrap(&registry, registry.mocks_of(self.mounting.id)),
+            None => Vec::new(),
+        }
     }
 
     /// How many calls they have taken.

@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use mcp_testkit_core::model::Change;
 use parking_lot::RwLock;
 
 use super::{
@@ -61,9 +62,11 @@ impl Registry {
         &self.shared
     }
 
+    /// Mounts `fixture`, in the place of what `mounting` had before.
     pub(super) fn mount(&self, fixture: Fixture, mounting: &Arc<Mounting>) -> Vec<Arc<ActiveMock>> {
         let seed = self.shared.options.seed;
         let mut state = self.state.write();
+        let replaced = state.remove(mounting.id);
         let mut mocks = Vec::new();
         for mock in fixture.mocks {
             state.mocks_mounted += 1;
@@ -90,7 +93,40 @@ impl Registry {
         };
         state.fixtures.insert(mounting.id, mounted);
         state.definitions.take();
+        drop(state);
+        drop(replaced);
         mocks
+    }
+
+    /// The changes that concern what one `mount` added.
+    pub(super) fn changes_of(&self, mounting_id: u64) -> Vec<Change> {
+        let state = self.state.read();
+        let subjects = state
+            .fixtures
+            .get(&mounting_id)
+            .into_iter()
+            .flat_map(MountedFixture::subjects);
+        subjects.flat_map(Subject::changes).collect()
+    }
+
+    /// The mocks of one `mount` that are still there.
+    pub(super) fn mocks_of(&self, mounting_id: u64) -> Vec<Arc<ActiveMock>> {
+        let state = self.state.read();
+        let fixture = state.fixtures.get(&mounting_id);
+        fixture
+            .map(|fixture| fixture.mocks.clone())
+            .unwrap_or_default()
+    }
+
+    /// Takes away one mock, if it is still there, and checks the count that it expected.
+    pub(super) fn unmount_one(&self, active: &Arc<ActiveMock>) -> Result<(), VerifyError> {
+        if !self.state.write().remove_one(active) {
+            return Ok(());
+        }
+        VerifyError::check(
+            verify::unmet(std::slice::from_ref(active), &[]),
+            &self.shared,
+        )
     }
 
     /// Takes away what one `mount` added, if it is still there, and checks what that expected.
@@ -200,24 +236,48 @@ impl State {
 
     fn remove(&mut self, mounting_id: u64) -> Option<MountedFixture> {
         let fixture = self.fixtures.remove(&mounting_id)?;
-        let stays = |active: &Arc<ActiveMock>| active.mounting_id() != mounting_id;
-        self.nameless.retain(stays);
+        self.retain_in_index(|active| active.mounting_id() != mounting_id);
+        Some(fixture)
+    }
+
+    /// Takes a mock out of its fixture, and out of that fixture's orders. False if it was not there.
+    fn remove_one(&mut self, active: &Arc<ActiveMock>) -> bool {
+        let stays = |other: &Arc<ActiveMock>| !Arc::ptr_eq(other, active);
+        let Some(fixture) = self.fixtures.get_mut(&active.mounting_id()) else {
+            return false;
+        };
+        if fixture.mocks.iter().all(stays) {
+            return false;
+        }
+        fixture.mocks.retain(stays);
+        for order in &mut fixture.orders {
+            order.retain(stays);
+        }
+        self.retain_in_index(stays);
+        true
+    }
+
+    fn retain_in_index(&mut self, stays: impl Fn(&Arc<ActiveMock>) -> bool) {
+        self.nameless.retain(&stays);
         for mocks in self.by_name.values_mut() {
-            mocks.retain(stays);
+            mocks.retain(&stays);
         }
         self.by_name.retain(|_, mocks| !mocks.is_empty());
         self.definitions.take();
-        Some(fixture)
     }
 
     fn subjects(&self) -> impl Iterator<Item = (&Subject, bool)> {
         self.fixtures.values().flat_map(|fixture| {
-            let mocked = fixture.mocks.iter().map(|active| &active.mock.subject);
             fixture
-                .listed
-                .iter()
-                .chain(mocked)
+                .subjects()
                 .map(|subject| (subject, fixture.overrides))
         })
+    }
+}
+
+impl MountedFixture {
+    fn subjects(&self) -> impl Iterator<Item = &Subject> {
+        let mocked = self.mocks.iter().map(|active| &active.mock.subject);
+        self.listed.iter().chain(mocked)
     }
 }

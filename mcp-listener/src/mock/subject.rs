@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use mcp_testkit_core::{
     method,
-    model::{Prompt, Resource, ResourceTemplate, Tool},
+    model::{Change, Prompt, Resource, ResourceTemplate, Tool},
 };
 
 use crate::{call::Call, matchers::UriTemplate};
@@ -42,6 +42,23 @@ impl Subject {
             Self::Resource(resource) => Some(resource.uri()),
             Self::Prompt(prompt) => Some(prompt.name()),
             Self::Any | Self::Method(_) | Self::Template { .. } => None,
+        }
+    }
+
+    /// What subscribers are told when it comes, goes or changes.
+    pub(super) fn changes(&self) -> Vec<Change> {
+        match self {
+            Self::Tool(_) => vec![Change::Tools],
+            Self::Prompt(_) => vec![Change::Prompts],
+            Self::Template { .. } => vec![Change::Resources],
+            Self::Resource(resource) => vec![Change::Resources, Change::resource(resource.uri())],
+            Self::Method(name) => match name.as_str() {
+                method::LIST_TOOLS => vec![Change::Tools],
+                method::LIST_PROMPTS => vec![Change::Prompts],
+                method::LIST_RESOURCES | method::LIST_RESOURCE_TEMPLATES => vec![Change::Resources],
+                _ => Vec::new(),
+            },
+            Self::Any => Vec::new(),
         }
     }
 

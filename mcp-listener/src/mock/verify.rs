@@ -63,6 +63,14 @@ impl Order {
         }
     }
 
+    /// Leaves out the mocks that do not stay.
+    pub(super) fn retain(&mut self, stays: impl Fn(&Arc<ActiveMock>) -> bool) {
+        for group in &mut self.groups {
+            group.retain(&stays);
+        }
+        self.groups.retain(|group| !group.is_empty());
+    }
+
     fn problem(&self) -> Option<String> {
         let mut called = Vec::new();
         for mocks in &self.groups {

@@ -10,7 +10,8 @@ mod style;
 
 pub use body::ResponseBody;
 pub(crate) use body::{event_stream_headers, http_response};
-pub(crate) use channel::{Accepts, PendingResponse, ReplyChannel};
+pub use channel::BRIDGED_STDERR_BYTE;
+pub(crate) use channel::{Accepts, PendingResponse, ReplyChannel, Stderr};
 pub(crate) use outbox::{Outbox, Piece};
 pub(crate) use reader::{Chunk, OutboxReader};
 pub(crate) use socket::{Socket, SocketControl};

@@ -1,6 +1,6 @@
 //! Framing a message, in the ordinary way or as faults ask.
 
-use std::io::Write;
+use std::{io::Write, time::Duration};
 
 use bytes::Bytes;
 use http::HeaderValue;
@@ -35,6 +35,12 @@ impl Style {
         self.framings.contains(&framing)
     }
 
+    pub(crate) fn is_cut(&self) -> bool {
+        self.framings
+            .iter()
+            .any(|framing| matches!(framing, Framing::Cut(_)))
+    }
+
     pub(super) fn is_plain(&self) -> bool {
         self.framings.is_empty()
     }
@@ -42,7 +48,12 @@ impl Style {
     /// The style of the messages before the response, which are neither cut nor dripped.
     pub(crate) fn before_response(&self) -> Self {
         let mut framings = self.framings.clone();
-        framings.retain(|framing| !matches!(framing, Framing::Cut(_) | Framing::Drip(_)));
+        framings.retain(|framing| {
+            !matches!(
+                framing,
+                Framing::Cut(_) | Framing::Drip(_) | Framing::DripInParts
+            )
+        });
         Self { framings }
     }
 
@@ -51,7 +62,11 @@ impl Style {
         let suits_json = |framing: &Framing| {
             matches!(
                 framing,
-                Framing::Charset | Framing::Gzip | Framing::Cut(_) | Framing::Drip(_)
+                Framing::Charset
+                    | Framing::Gzip
+                    | Framing::Cut(_)
+                    | Framing::Drip(_)
+                    | Framing::DripInParts
             )
         };
         !self.framings.iter().all(suits_json)
@@ -143,10 +158,34 @@ impl Style {
                 _ => {}
             }
         }
+        let mut parts = Vec::new();
+        if self.has(Framing::DripInParts) {
+            parts = take_dripped_parts(&mut bytes);
+            drip = Some(Duration::ZERO);
+        }
         let data = match drip {
             Some(pause) => Piece::Drip { bytes, pause },
             None => Piece::Bytes(bytes),
         };
-        [data].into_iter().chain(cut)
+        parts.into_iter().chain([data]).chain(cut)
     }
+}
+
+/// Takes all but the end of `bytes`, as pieces that drip its start and its first character of
+/// several bytes.
+fn take_dripped_parts(bytes: &mut Bytes) -> Vec<Piece> {
+    const PART_BYTES: usize = 24;
+    let drip = |bytes: Bytes| Piece::Drip {
+        bytes,
+        pause: Duration::ZERO,
+    };
+    let mut rest = bytes.split_to(bytes.len().saturating_sub(PART_BYTES));
+    let mut pieces = vec![drip(rest.split_to(PART_BYTES.min(rest.len())))];
+    if let Some(start) = rest.iter().position(|byte| !byte.is_ascii()) {
+        pieces.push(Piece::Bytes(rest.split_to(start)));
+        pieces.push(drip(rest.split_to(1)));
+    }
+    pieces.push(Piece::Bytes(rest));
+    pieces.retain(|piece| !matches!(piece, Piece::Bytes(bytes) if bytes.is_empty()));
+    pieces
 }

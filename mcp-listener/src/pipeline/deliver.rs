@@ -79,7 +79,8 @@ async fn deliver_with_waits(call: &Call, reply: Reply) {
 /// Fails verification with a fault that cannot be acted out, and tells the client.
 async fn report_impossible(call: &Call, why: &str) {
     call.shared().report_problem(format_args!(
-        "a fault cannot be acted out for {}\n  {why}",
+        "{} for {}\n  {why}",
+        obstacles::IMPOSSIBLE_FAULT,
         call.describe()
     ));
     let error = RpcError::internal(format!("The mock's fault cannot be acted out: {why}"));
@@ -105,6 +106,12 @@ async fn send_response(call: &Call, reply: Reply, mut style: Style) {
     }
     channel.wait_for_room().await;
     call.control().advance_to(Stage::Answering);
+    // To its client, a cut is a failure of the transport, like those that replace the response.
+    if style.is_cut()
+        && let Some(session) = call.session()
+    {
+        session.release_id(&call.id());
+    }
     channel.finish(response, status, &style);
     if style.has(Framing::KeepOpen)
         && let Some(stream) = channel.current_stream()

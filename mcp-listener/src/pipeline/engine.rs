@@ -11,7 +11,7 @@ use super::{
     suspended::SuspendedCalls,
 };
 use crate::{
-    hooks::{Authenticator, Catalog},
+    hooks::{Authenticator, Catalog, Route},
     mock::{Registry, Responder},
     reply::Quirk,
     session::{Seen, Sessions},
@@ -37,6 +37,8 @@ pub(crate) struct Engine {
     pub(crate) quirks: Vec<Quirk>,
     /// The endpoints that are served under a path prefix of this one.
     pub(crate) nested: RwLock<HashMap<String, Arc<EngineOwner>>>,
+    /// The host's own pages, by the prefix of their paths.
+    pub(crate) routes: RwLock<HashMap<String, Arc<dyn Route>>>,
     pub(super) chain: Arc<Chain>,
     pub(super) suspended_calls: SuspendedCalls,
     /// The cursors that lists have gone out with.
@@ -59,12 +61,28 @@ impl Engine {
             authenticator: hooks.authenticator,
             quirks,
             nested: RwLock::default(),
+            routes: RwLock::default(),
             chain: Arc::new(Chain {
                 interceptors: hooks.interceptors,
                 dispatcher,
             }),
             suspended_calls: SuspendedCalls::default(),
             cursors: Mutex::default(),
+        }
+    }
+
+    /// Ends the sessions of this endpoint and of all that are nested in it.
+    pub(crate) fn end_all_sessions(self: &Arc<Self>) {
+        let mut found = vec![self.clone()];
+        let mut next = 0;
+        while let Some(engine) = found.get(next).cloned() {
+            engine.sessions.end_all();
+            for owner in engine.nested.read().values() {
+                if !found.iter().any(|known| Arc::ptr_eq(known, &owner.engine)) {
+                    found.push(owner.engine.clone());
+                }
+            }
+            next += 1;
         }
     }
 
@@ -78,7 +96,8 @@ impl Engine {
         self.registry.clear();
         // They are taken out first, since a host's values must not be dropped under our locks.
         let nested = std::mem::take(&mut *self.nested.write());
-        drop(nested);
+        let routes = std::mem::take(&mut *self.routes.write());
+        drop((nested, routes));
     }
 }
 

@@ -23,6 +23,7 @@ mod engine;
 mod handshake;
 mod interceptor;
 mod judge;
+mod legality;
 mod obstacles;
 mod offers;
 mod questions;
@@ -41,4 +42,6 @@ pub(crate) use handshake::get_or_delete as admit_get_or_delete;
 pub use interceptor::{Interceptor, Next};
 pub(crate) use judge::authorization as judge_authorization;
 pub(crate) use judge::http::post_headers as judge_post_headers;
+#[cfg(feature = "sweep")]
+pub(crate) use obstacles::{IMPOSSIBLE_FAULT, can_act_out};
 pub(crate) use receive::{receive, refuse_unreadable};

@@ -8,6 +8,17 @@ use crate::{
     reply::{Framing, Replacement, WireFault},
 };
 
+/// How a problem of verification begins that is about such a fault.
+pub(crate) const IMPOSSIBLE_FAULT: &str = "a fault cannot be acted out";
+
+/// Whether the steps and faults of `reply` can be acted out, if nothing else is sent first.
+#[cfg(feature = "sweep")]
+pub(crate) fn can_act_out(call: &Call, reply: &crate::reply::Reply) -> bool {
+    let can_play = |step| super::steps::obstacle(call, step).is_none();
+    reply.steps.iter().all(can_play)
+        && check(call, &reply.faults, &Style::of(&reply.faults)).is_ok()
+}
+
 /// Fails with the first of `faults` that cannot be acted out for this call, and the reason.
 pub(super) fn check(call: &Call, faults: &[WireFault], style: &Style) -> Result<(), String> {
     for fault in faults {

@@ -30,7 +30,10 @@ use super::{
 /// A fault that the call's transport or revision cannot act out fails verification.
 #[derive(Debug, Clone)]
 #[must_use]
-pub struct Fault(Kind);
+pub struct Fault {
+    kind: Kind,
+    is_after_responder: bool,
+}
 
 #[derive(Debug, Clone)]
 enum Kind {
@@ -141,10 +144,10 @@ impl Fault {
 
     /// Waits for a time between the two, drawn from the listener's seed.
     pub fn jitter(least: Duration, most: Duration) -> Self {
-        Self(Kind::Step(Step::Delay {
+        Self::step(Step::Delay {
             min: least.min(most),
             max: least.max(most),
-        }))
+        })
     }
 
     /// Reports progress at this interval for ever, and never answers.
@@ -154,7 +157,7 @@ impl Fault {
 
     /// Pings the client in mid-call, and answers only after the client has replied.
     pub fn ping() -> Self {
-        Self(Kind::Step(Step::Ping))
+        Self::step(Step::Ping)
     }
 
     /// Answers with an HTTP status and no message. On a notification, it replaces the 202.
@@ -267,16 +270,42 @@ impl Fault {
 
     /// Writes a line that is no message to standard output, as a banner or a logger does.
     pub fn stdout_noise(line: impl Into<String>) -> Self {
-        Self(Kind::Step(Step::StdoutNoise(line.into())))
+        Self::step(Step::StdoutNoise(line.into()))
     }
 
     /// Writes this many bytes to the process's standard error, and answers only once they are read.
     pub fn stderr_flood(bytes: usize) -> Self {
-        Self(Kind::Step(Step::StderrFlood { bytes }))
+        Self::step(Step::StderrFlood { bytes })
     }
 
-    fn wire(fault: WireFault) -> Self {
-        Self(Kind::Wire(fault))
+    /// Lets the call be answered first, and strikes in place of sending that answer. So the work is
+    /// done, and the reply is lost.
+    ///
+    /// Alone, `hang`, `endless_progress`, `end_stream`, `reset`, `expired_session` and a status keep
+    /// the call from the next mock and the fallback. All other faults let it through in any case.
+    ///
+    /// ```
+    /// use mcp_testkit_listener::{Fault, Mock};
+    ///
+    /// let lost_reply = Mock::tool("pay").on_call(1).respond(Fault::reset().after_responder());
+    /// ```
+    pub fn after_responder(mut self) -> Self {
+        self.is_after_responder = true;
+        self
+    }
+
+    fn step(step: Step) -> Self {
+        Self {
+            kind: Kind::Step(step),
+            is_after_responder: false,
+        }
+    }
+
+    pub(crate) fn wire(fault: WireFault) -> Self {
+        Self {
+            kind: Kind::Wire(fault),
+            is_after_responder: false,
+        }
     }
 
     fn replacement(replacement: Replacement) -> Self {
@@ -285,7 +314,7 @@ impl Fault {
 
     #[track_caller]
     fn http_answer(&mut self) -> &mut HttpAnswer {
-        match &mut self.0 {
+        match &mut self.kind {
             Kind::Wire(WireFault::Replace(Replacement::Status(answer))) => answer,
             other => {
                 panic!("only a fault that is an HTTP status has headers and a body, not {other:?}")
@@ -294,7 +323,8 @@ impl Fault {
     }
 
     pub(super) fn apply_to(self, reply: &mut Reply) {
-        match self.0 {
+        reply.runs_next_responder |= self.is_after_responder;
+        match self.kind {
             Kind::Step(step) => reply.steps.push(step),
             Kind::Wire(fault) => reply.faults.push(fault),
         }

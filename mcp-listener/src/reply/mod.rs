@@ -48,6 +48,8 @@ pub struct Reply {
     /// The questions to ask first, each with the key of its answer.
     pub(crate) questions: Vec<(String, Question)>,
     pub(crate) round_state: Option<Box<RoundState>>,
+    /// Whether it passes the call on even if a fault takes the place of the response.
+    runs_next_responder: bool,
 }
 
 impl Reply {
@@ -58,6 +60,7 @@ impl Reply {
             faults: Vec::new(),
             questions: Vec::new(),
             round_state: None,
+            runs_next_responder: false,
         }
     }
 
@@ -251,7 +254,8 @@ impl Reply {
 
     /// Whether it leaves the answer to whoever comes next.
     pub(crate) fn passes(&self) -> bool {
-        matches!(self.payload, Payload::Pass) && self.replacement().is_none()
+        matches!(self.payload, Payload::Pass)
+            && (self.runs_next_responder || self.replacement().is_none())
     }
 
     /// Whether it has no answer, and only asks questions.
@@ -270,6 +274,7 @@ impl Reply {
         self.steps.splice(..0, earlier.steps);
         self.faults.extend(earlier.faults);
         self.questions.extend(earlier.questions);
+        self.runs_next_responder |= earlier.runs_next_responder;
         self
     }
 }

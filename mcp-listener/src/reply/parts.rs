@@ -106,6 +106,9 @@ pub(crate) enum Framing {
     Gzip,
     Cut(usize),
     Drip(Duration),
+    /// Drips only where a reader is likely to trip, so that a large message takes no longer.
+    #[cfg_attr(not(feature = "sweep"), expect(dead_code))]
+    DripInParts,
 }
 
 /// A responder's own state. It may hold anything, so `Debug` does not show it.
@@ -157,7 +160,7 @@ impl WireFault {
             Self::Frame(Framing::Charset) => "charset",
             Self::Frame(Framing::Gzip) => "gzip",
             Self::Frame(Framing::Cut(_)) => "cut_after",
-            Self::Frame(Framing::Drip(_)) => "drip",
+            Self::Frame(Framing::Drip(_) | Framing::DripInParts) => "drip",
         };
         name.to_owned()
     }

@@ -8,7 +8,7 @@ use mcp_testkit_core::{TransportKind, wire::LineDecoder};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufWriter};
 
 use crate::{
-    output::{Chunk, Outbox, OutboxReader, ReplyChannel},
+    output::{Chunk, Outbox, OutboxReader, ReplyChannel, Stderr},
     pipeline::{self, Arrival, Engine},
     session::{EndOnDrop, Session, Stage},
 };
@@ -20,7 +20,7 @@ const READ_BUFFER_BYTES: usize = 16 * 1024;
 /// Serves the process's standard input and output.
 pub(crate) async fn serve_stdio(engine: Arc<Engine>) -> io::Result<()> {
     let mut connection = Connection::open(engine)?;
-    connection.owns_stderr = true;
+    connection.stderr = Stderr::Own;
     connection
         .serve(tokio::io::stdin(), tokio::io::stdout())
         .await
@@ -30,9 +30,12 @@ pub(crate) async fn serve_stdio(engine: Arc<Engine>) -> io::Result<()> {
 pub(crate) async fn serve_stream(
     engine: Arc<Engine>,
     stream: impl AsyncRead + AsyncWrite,
+    stderr: Stderr,
 ) -> io::Result<()> {
     let (input, output) = tokio::io::split(stream);
-    Connection::open(engine)?.serve(input, output).await
+    let mut connection = Connection::open(engine)?;
+    connection.stderr = stderr;
+    connection.serve(input, output).await
 }
 
 /// One client's connection, which is also its session.
@@ -40,8 +43,7 @@ struct Connection {
     engine: Arc<Engine>,
     session: Arc<Session>,
     outbox: Arc<Outbox>,
-    /// Whether this is the process's own standard streams.
-    owns_stderr: bool,
+    stderr: Stderr,
 }
 
 impl Connection {
@@ -56,7 +58,7 @@ impl Connection {
             engine,
             session,
             outbox,
-            owns_stderr: false,
+            stderr: Stderr::Absent,
         })
     }
 
@@ -101,8 +103,7 @@ impl Connection {
         while let Some(line) = decoder.next_line().transpose() {
             // A client that does not read our output is not served any further.
             self.outbox.wait_for_room().await;
-            let channel =
-                ReplyChannel::for_line(&engine.shared, self.outbox.clone(), self.owns_stderr);
+            let channel = ReplyChannel::for_line(&engine.shared, self.outbox.clone(), self.stderr);
             let arrival = Arrival::new(channel, Some(self.session.clone()));
             match line {
                 Ok(line) => {

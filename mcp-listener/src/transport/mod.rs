@@ -14,5 +14,5 @@ mod sse;
 mod streamable;
 
 pub(crate) use lines::{serve_stdio, serve_stream};
-pub(crate) use server::{Security, accept_connections};
+pub(crate) use server::{OpenPort, Security};
 pub(crate) use service::serve_request;

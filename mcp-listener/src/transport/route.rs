@@ -5,17 +5,19 @@ use std::sync::Arc;
 use mcp_testkit_core::TransportKind;
 
 use super::sse;
-use crate::{pipeline::Engine, shared::Options};
+use crate::{hooks::Route, pipeline::Engine, shared::Options};
 
 /// The most path segments that the prefix of a nested endpoint is looked for in.
 const MAX_PREFIX_SEGMENTS: usize = 16;
 
 /// Where a request goes.
-pub(super) struct Route {
+pub(super) struct Destination {
     pub(super) engine: Arc<Engine>,
     /// The path under which that endpoint is reached from outside.
     pub(super) prefix: String,
     pub(super) target: Target,
+    /// The host's route for the path, if MCP is not served there.
+    pub(super) route: Option<Arc<dyn Route>>,
 }
 
 /// What an endpoint serves at a path.
@@ -27,11 +29,11 @@ pub(super) enum Target {
     SseStream,
     /// The place where an HTTP+SSE client posts its messages.
     SseMessages,
-    /// Nothing, unless the authenticator has a page there.
+    /// Nothing, unless a route or the authenticator has a page there.
     Other,
 }
 
-impl Route {
+impl Destination {
     /// `host_prefix` is the path under which a host's own server has put `engine`.
     pub(super) fn find(mut engine: Arc<Engine>, host_prefix: &str, path: &str) -> Self {
         // Some routers take the prefix off, and some leave it.
@@ -46,10 +48,15 @@ impl Route {
             path = &path[nested_prefix.len()..];
         }
         let target = Target::at(path, &engine.shared.options);
+        let route = match target {
+            Target::Other => find_route(&engine, path),
+            _ => None,
+        };
         Self {
             engine,
             prefix,
             target,
+            route,
         }
     }
 }
@@ -67,6 +74,18 @@ fn find_nested<'a>(engine: &Engine, path: &'a str) -> Option<(Arc<Engine>, &'a s
         }
     }
     longest
+}
+
+/// The route with the longest prefix of `path`.
+fn find_route(engine: &Engine, path: &str) -> Option<Arc<dyn Route>> {
+    let covers = |prefix: &str| {
+        path.strip_prefix(prefix)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
+    let routes = engine.routes.read();
+    let covering = routes.iter().filter(|(prefix, _)| covers(prefix));
+    let (_, route) = covering.max_by_key(|(prefix, _)| prefix.len())?;
+    Some(route.clone())
 }
 
 impl Target {

@@ -1,15 +1,27 @@
 //! Accepting connections.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    future::poll_fn,
+    io,
+    net::Shutdown,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
 
 use futures_util::FutureExt;
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use mcp_testkit_core::journal::Verbosity;
+use parking_lot::Mutex;
+use socket2::SockRef;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpListener,
+    runtime::Handle,
 };
+use tokio_util::sync::CancellationToken;
 
 use super::service::serve_request;
 use crate::{
@@ -30,14 +42,64 @@ pub(crate) enum Security {
     Tls(tokio_rustls::TlsAcceptor),
 }
 
-/// Serves each connection in a task of its own, until the endpoint stops.
-pub(crate) async fn accept_connections(
+/// An open port with its connections. Dropping it closes the port at once, and ends them.
+pub(crate) struct OpenPort {
+    /// The task that accepts shares this, and finds it empty once the port is closed.
+    listener: Arc<Mutex<Option<TcpListener>>>,
+    closed: CancellationToken,
+}
+
+impl OpenPort {
+    /// Serves each connection of `socket` in a task of its own on `runtime`.
+    pub(crate) fn serve(
+        engine: Arc<Engine>,
+        socket: std::net::TcpListener,
+        security: Security,
+        runtime: &Handle,
+    ) -> io::Result<Self> {
+        let _inside = runtime.enter();
+        let listener = Arc::new(Mutex::new(Some(TcpListener::from_std(socket)?)));
+        let closed = engine.shared.shutdown.child_token();
+        let accepting = accept_connections(engine, listener.clone(), security, closed.clone());
+        spawn_until(&closed, accepting);
+        Ok(Self { listener, closed })
+    }
+}
+
+impl Drop for OpenPort {
+    fn drop(&mut self) {
+        self.closed.cancel();
+        if let Some(listener) = self.listener.lock().take() {
+            // A process that is just being started holds a copy of the socket for a moment.
+            _ = SockRef::from(&listener).shutdown(Shutdown::Both);
+        }
+    }
+}
+
+/// Runs `work` as a task. It is never polled after `closed`, so a closed port serves nothing more.
+fn spawn_until(closed: &CancellationToken, work: impl Future<Output = ()> + Send + 'static) {
+    let (closed, work) = (closed.clone(), Box::pin(work));
+    tokio::spawn(async move {
+        tokio::select! {
+            biased;
+            () = closed.cancelled() => {}
+            () = work => {}
+        }
+    });
+}
+
+async fn accept_connections(
     engine: Arc<Engine>,
-    listener: TcpListener,
+    listener: Arc<Mutex<Option<TcpListener>>>,
     security: Security,
+    closed: CancellationToken,
 ) {
     let shared = &engine.shared;
-    while let Some(accepted) = shared.shutdown.run_until_cancelled(listener.accept()).await {
+    let accept = |cx: &mut Context<'_>| match &*listener.lock() {
+        Some(listener) => listener.poll_accept(cx).map(Some),
+        None => Poll::Ready(None),
+    };
+    while let Some(accepted) = poll_fn(accept).await {
         let stream = match accepted {
             Ok((stream, _)) => stream,
             Err(error) => {
@@ -52,14 +114,11 @@ pub(crate) async fn accept_connections(
         let control = SocketControl::default();
         let socket = Socket::new(stream, control.clone(), shared.options.stall_timeout);
         match &security {
-            Security::Plain => shared.spawn(serve_http(engine.clone(), socket, control)),
+            Security::Plain => spawn_until(&closed, serve_http(engine.clone(), socket, control)),
             #[cfg(feature = "tls")]
             Security::Tls(acceptor) => {
-                shared.spawn(serve_https(
-                    engine.clone(),
-                    acceptor.accept(socket),
-                    control,
-                ));
+                let handshake = acceptor.accept(socket);
+                spawn_until(&closed, serve_https(engine.clone(), handshake, control));
             }
         }
     }

@@ -10,13 +10,13 @@ use mcp_testkit_core::{Deviation, text};
 use super::{
     guard,
     request::{HttpRequest, RequestBody, method_not_allowed, read_whole},
-    route::{Route, Target},
+    route::{Destination, Target},
     sse, streamable,
 };
 #[cfg(feature = "oauth")]
 use crate::hooks::EndpointLayout;
 use crate::{
-    hooks::Refusal,
+    hooks::{Refusal, Route},
     output::{ResponseBody, SocketControl},
     pipeline::{Engine, judge_authorization},
     reply::Quirk,
@@ -34,11 +34,12 @@ pub(crate) async fn serve_request(
 ) -> Response<ResponseBody> {
     let (head, mut body) = request.into_parts();
     let host_prefix = host_prefix.as_deref().unwrap_or_default();
-    let Route {
+    let Destination {
         engine,
         prefix,
         target,
-    } = Route::find(engine, host_prefix, head.uri.path());
+        route,
+    } = Destination::find(engine, host_prefix, head.uri.path());
     let mut request = HttpRequest {
         engine,
         head,
@@ -51,7 +52,7 @@ pub(crate) async fn serve_request(
     let outcome = match guard::check(request.options(), &request.head) {
         Ok(()) => {
             cors_headers = guard::cors_headers(&request.head.headers);
-            answer(&mut request, target, &mut body).await
+            answer(&mut request, target, route, &mut body).await
         }
         Err(refusal) => Err(refusal),
     };
@@ -69,6 +70,7 @@ pub(crate) async fn serve_request(
 async fn answer(
     request: &mut HttpRequest,
     target: Target,
+    route: Option<Arc<dyn Route>>,
     body: &mut impl RequestBody,
 ) -> Result<Response<ResponseBody>, Refusal> {
     // A browser's preflight carries no credentials.
@@ -81,6 +83,9 @@ async fn answer(
         request.head.extensions.insert(layout);
     }
     // The rarer futures are boxed, so that a POST to Streamable HTTP does not pay for their size.
+    if let Some(route) = route {
+        return Box::pin(serve_route(request, &*route, body)).await;
+    }
     if target == Target::Other {
         return Box::pin(serve_other_path(request, body)).await;
     }
@@ -99,7 +104,7 @@ async fn answer(
             .await
         {
             Ok(verdict) => request.caller = Some(verdict?),
-            Err(panic) => return Err(report_authenticator_panic(request, &*panic)),
+            Err(panic) => return Err(report_panic(request, "authenticator", &*panic)),
         }
     }
     match (target, request.head.method.as_str()) {
@@ -116,6 +121,26 @@ async fn answer(
         }
         (Target::SseStream, _) => Err(method_not_allowed("GET")),
         _ => Err(method_not_allowed("POST")),
+    }
+}
+
+/// Has a host's route admit the request, and then answer it.
+async fn serve_route(
+    request: &HttpRequest,
+    route: &dyn Route,
+    body: &mut impl RequestBody,
+) -> Result<Response<ResponseBody>, Refusal> {
+    let serving = async {
+        route.admit(&request.head).await?;
+        let body = read_whole(body, request.options()).await?;
+        Ok(route
+            .serve(&request.head, body)
+            .await
+            .map(ResponseBody::whole))
+    };
+    match AssertUnwindSafe(serving).catch_unwind().await {
+        Ok(outcome) => outcome,
+        Err(panic) => Err(report_panic(request, "route", &*panic)),
     }
 }
 
@@ -138,7 +163,7 @@ async fn serve_other_path(
                 return Ok(page.map(ResponseBody::whole));
             }
             Ok(None) => {}
-            Err(panic) => return Err(report_authenticator_panic(request, &*panic)),
+            Err(panic) => return Err(report_panic(request, "authenticator", &*panic)),
         }
     }
     let message = format!(
@@ -156,14 +181,15 @@ fn report(request: &HttpRequest, deviation: Option<Deviation>) {
     }
 }
 
-fn report_authenticator_panic(request: &HttpRequest, panic: &dyn Any) -> Refusal {
+fn report_panic(request: &HttpRequest, hook: &str, panic: &dyn Any) -> Refusal {
     let message = text::panic_message(panic);
-    request.engine.shared.report_problem(format_args!(
-        "the authenticator panicked\n  panic: {message}"
-    ));
+    request
+        .engine
+        .shared
+        .report_problem(format_args!("the {hook} panicked\n  panic: {message}"));
     Refusal::new(
         StatusCode::INTERNAL_SERVER_ERROR,
-        "The authenticator panicked",
+        format!("The {hook} panicked"),
     )
 }
 

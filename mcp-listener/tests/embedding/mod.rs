@@ -3,6 +3,7 @@
 mod file;
 mod hosting;
 mod mistakes;
+mod routes;
 mod sessions;
 mod settings;
 

@@ -5,6 +5,7 @@ mod cancelling;
 mod clients;
 mod framing;
 mod guards;
+mod outages;
 mod quirks;
 mod selection;
 pub(crate) mod wire;

@@ -7,6 +7,7 @@ mod matching;
 mod observers;
 mod plugins;
 mod questions;
+mod replacing;
 mod replies;
 mod typed;
 mod verifying;

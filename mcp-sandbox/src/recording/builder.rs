@@ -12,18 +12,15 @@ use mcp_testkit_listener::{Listener, ListenerBuilder, MocksFile};
 use super::{
     capabilities, disk,
     document::{Document, Mode},
+    forwarder::{Forwarder, WORKERS},
     handle::Recording,
     list_kind,
-    proxy::Proxy,
     saver::Saver,
     secrets::Secrets,
     upstream::{self, UpstreamPool},
     warnings::{OnWarning, Warnings},
 };
 use crate::error::Error;
-
-/// The proxy needs many workers, because a forwarded call holds one while the real server works.
-const WORKERS: usize = 10_000;
 
 impl Recording {
     /// Replays the file. It never opens a connection.
@@ -218,10 +215,16 @@ impl RecordingBuilder {
         let listener = imitate_server(self.listener, &client)
             .workers(WORKERS)
             .masker(secrets.masker());
-        let warnings = Warnings::new(self.on_warning, secrets.masker());
-        let saver = Saver::new(self.file, document, content, secrets.clone(), warnings);
+        let warnings = Arc::new(Warnings::new(self.on_warning, secrets.masker()));
+        let saver = Saver::new(
+            self.file,
+            document,
+            content,
+            secrets.clone(),
+            warnings.clone(),
+        );
         let upstreams = UpstreamPool::new(builder, target);
-        let proxy = Proxy::new(upstreams, saver.clone(), secrets.clone());
+        let proxy = Forwarder::new(upstreams, Some(saver.clone()), warnings, secrets.clone());
         let listener = listener
             .fallback(proxy.clone())
             .start()
@@ -233,7 +236,7 @@ impl RecordingBuilder {
 }
 
 /// Makes `listener` introduce itself as the server that `client` connected to.
-fn imitate_server(mut listener: ListenerBuilder, client: &Client) -> ListenerBuilder {
+pub(super) fn imitate_server(mut listener: ListenerBuilder, client: &Client) -> ListenerBuilder {
     if let Some(info) = client.server_info() {
         listener = listener.server_info(info);
     }

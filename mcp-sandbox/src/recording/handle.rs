@@ -4,7 +4,7 @@ use std::{fmt, ops::Deref, sync::Arc};
 
 use mcp_testkit_listener::Listener;
 
-use super::{proxy::Proxy, saver::Ending};
+use super::{forwarder::Forwarder, saver::Ending};
 use crate::error::Error;
 
 /// A [`Listener`] that replays a mocks file, or that stands in front of a real server and writes
@@ -32,11 +32,11 @@ pub struct Recording {
 /// Stops the proxy when it is dropped.
 struct StopOnDrop {
     /// A replay has none.
-    proxy: Option<Arc<Proxy>>,
+    proxy: Option<Arc<Forwarder>>,
 }
 
 impl Recording {
-    pub(super) fn new(listener: Listener, proxy: Option<Arc<Proxy>>) -> Self {
+    pub(super) fn new(listener: Listener, proxy: Option<Arc<Forwarder>>) -> Self {
         Self {
             stop_on_drop: StopOnDrop { proxy },
             listener,

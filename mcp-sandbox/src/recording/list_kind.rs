@@ -110,7 +110,7 @@ impl ListKind {
     }
 
     /// Fetches the list, which is empty if the server does not offer it.
-    async fn fetch_if_offered(self, client: &Client) -> Result<Vec<RawJson>, Error> {
+    pub(super) async fn fetch_if_offered(self, client: &Client) -> Result<Vec<RawJson>, Error> {
         if !client.server_capabilities().has(self.capability()) {
             return Ok(Vec::new());
         }

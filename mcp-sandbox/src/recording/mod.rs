@@ -1,4 +1,5 @@
-//! Records a real server into a mocks file, and replays it offline.
+//! Records a real server into a mocks file, and replays it offline. A [`Proxy`] puts mocks in
+//! front of a real server, and writes no file.
 //!
 //! ```
 //! use mcp_testkit_sandbox::{client::Client, recording::Recording};
@@ -25,6 +26,7 @@ mod definitions;
 pub(crate) mod disk;
 mod document;
 mod forward;
+mod forwarder;
 mod handle;
 mod layout;
 pub(crate) mod list_kind;
@@ -40,3 +42,4 @@ mod warnings;
 
 pub use builder::RecordingBuilder;
 pub use handle::Recording;
+pub use proxy::{Proxy, ProxyBuilder};

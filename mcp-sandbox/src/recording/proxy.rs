@@ -1,310 +1,224 @@
-//! The fallback responder that sends every call on to the real server, and has it saved.
+//! Mocks and faults in front of a real server, with no file.
 
-use std::{
-    collections::BTreeMap,
-    sync::{
-        Arc, Weak,
-        atomic::{AtomicBool, AtomicU64, Ordering},
-    },
-    time::Duration,
-};
+use std::{collections::HashMap, fmt, ops::Deref, sync::Arc};
 
 use async_trait::async_trait;
-use mcp_testkit_client::Error;
-use mcp_testkit_core::{
-    Limits, RawJson, RpcError,
-    json::{FileError, ObjectWriter},
-    method,
-    model::{Capabilities, Change},
-};
-use mcp_testkit_listener::{Call, Failure, Reply, Responder};
-use parking_lot::Mutex;
-use serde_json::Value;
-use tokio::time::timeout;
+use mcp_testkit_client::{Client, ClientBuilder, Masker, Target};
+use mcp_testkit_core::model::{Capabilities, Listed, Prompt, Resource, ResourceTemplate, Tool};
+use mcp_testkit_listener::{Call, Catalog, Failure, Listener, ListenerBuilder};
 
 use super::{
-    capabilities,
-    forward::{ForwardedCall, RoundEnd},
-    list_kind::{self, ListKind},
-    replies::Response,
-    saver::{Ending, Saver},
+    builder::imitate_server,
+    forwarder::{Forwarder, WORKERS},
+    list_kind::ListKind,
+    saver::Ending,
     secrets::Secrets,
-    upstream::{Pooled, Upstream, UpstreamPool},
+    upstream::{self, UpstreamPool},
+    warnings::{OnWarning, Warnings},
 };
+use crate::error::Error;
 
-/// How many calls may wait for their client's answers. The oldest is dropped to make room.
-const MAX_SUSPENDED_CALLS: usize = 1_000;
-/// How long a call waits for the real server to accept a subscription, which some never do.
-const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(3);
-
-/// Answers a listener's calls from the real server, and records them.
-pub(super) struct Proxy {
-    myself: Weak<Self>,
-    upstreams: UpstreamPool,
-    saver: Arc<Saver>,
-    secrets: Arc<Secrets>,
-    /// The calls that wait for an answer, by the id that their round state carries.
-    suspended: Mutex<BTreeMap<u64, ForwardedCall>>,
-    next_suspended_id: AtomicU64,
-    /// Whether some call got no answer from the real server.
-    has_lost_call: AtomicBool,
+/// A [`Listener`] in front of a real server, which gets every call that no mock answers.
+///
+/// ```
+/// use mcp_testkit_sandbox::{client::Client, listener::{Fault, Mock}, recording::Proxy};
+/// # use mcp_testkit_sandbox::{fixtures, listener::Listener};
+/// # use serde_json::json;
+///
+/// # #[tokio::main] async fn main() {
+/// # let real = Listener::builder().mount(fixtures::tools()).start().unwrap();
+/// let server = Proxy::start(real.url()).await.unwrap();
+/// server.mount(Mock::tool("sum").on_call(1).respond(Fault::reset().after_responder()));
+///
+/// let client = Client::connect(server.url()).await.unwrap(); // stands for the code under test
+/// assert!(client.call_tool("sum", json!({ "numbers": [1, 2] })).await.is_err());
+/// assert!(client.call_tool("sum", json!({ "numbers": [1, 2] })).await.is_ok());
+/// # }
+/// ```
+///
+/// # Panics
+///
+/// On drop, if the listener's verification fails.
+pub struct Proxy {
+    forwarder: Arc<Forwarder>,
+    listener: Listener,
 }
 
 impl Proxy {
-    pub(super) fn new(
-        upstreams: UpstreamPool,
-        saver: Arc<Saver>,
-        secrets: Arc<Secrets>,
-    ) -> Arc<Self> {
-        Arc::new_cyclic(|myself| Self {
-            myself: myself.clone(),
-            upstreams,
-            saver,
-            secrets,
-            suspended: Mutex::default(),
-            next_suspended_id: AtomicU64::default(),
-            has_lost_call: AtomicBool::default(),
+    /// Starts in front of `target`, on a free loopback port.
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, or no port is free.
+    pub async fn start(target: impl Into<Target>) -> Result<Self, Error> {
+        Self::builder().start(target).await
+    }
+
+    /// Options for a proxy.
+    #[track_caller]
+    pub fn builder() -> ProxyBuilder {
+        ProxyBuilder {
+            client: Client::builder(),
+            listener: Listener::builder(),
+            on_warning: None,
+        }
+    }
+
+    /// Whether the real server gave no answer to some call. The client got an internal error.
+    pub fn has_lost_call(&self) -> bool {
+        self.forwarder.has_lost_call()
+    }
+}
+
+/// Options for a [`Proxy`].
+#[derive(Clone)]
+#[must_use]
+pub struct ProxyBuilder {
+    client: ClientBuilder,
+    listener: ListenerBuilder,
+    on_warning: Option<OnWarning>,
+}
+
+impl ProxyBuilder {
+    /// Sets how to connect to the real server.
+    pub fn client(self, client: ClientBuilder) -> Self {
+        Self { client, ..self }
+    }
+
+    /// Sets the listener's own options. The proxy takes the place of its fallback and its catalog,
+    /// and gives it the real server's name and capabilities.
+    pub fn listener(self, listener: ListenerBuilder) -> Self {
+        Self { listener, ..self }
+    }
+
+    /// Has `on_warning` told at once when the real server dies or does not answer. That also goes to
+    /// `tracing`.
+    pub fn on_warning(self, on_warning: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self {
+            on_warning: Some(Arc::new(on_warning)),
+            ..self
+        }
+    }
+
+    /// See [`Proxy::start`].
+    ///
+    /// # Errors
+    ///
+    /// If the server cannot be reached, or no port is free.
+    pub async fn start(self, target: impl Into<Target>) -> Result<Proxy, Error> {
+        let target = target.into();
+        let secrets = Arc::new(Secrets::new(Masker::new()));
+        let builder = secrets.learn_tokens_of(self.client);
+        // As for a recording, the connections that serve calls are opened on the listener's thread.
+        let client = upstream::connect(&builder, &target, &Capabilities::new()).await?;
+        secrets.add(client.journal().masker());
+        client.close().await;
+
+        let warnings = Arc::new(Warnings::new(self.on_warning, secrets.masker()));
+        let upstreams = UpstreamPool::new(builder, target);
+        let forwarder = Forwarder::new(upstreams, None, warnings, secrets.clone());
+        let listener = imitate_server(self.listener, &client)
+            .workers(WORKERS)
+            .masker(secrets.masker())
+            .fallback(forwarder.clone())
+            .catalog(MergedLists(forwarder.clone()))
+            .start()
+            .map_err(Error::backend)?;
+        Ok(Proxy {
+            forwarder,
+            listener,
         })
     }
+}
 
-    pub(super) fn has_lost_call(&self) -> bool {
-        self.has_lost_call.load(Ordering::Relaxed)
-    }
+/// The real server's lists, with what the mocks define.
+struct MergedLists(Arc<Forwarder>);
 
-    /// Saves the file for the last time, and closes the connections.
-    pub(super) fn stop(&self, ending: Ending) -> Result<(), FileError> {
-        self.suspended.lock().clear();
-        // Saving comes first, since whoever has asked us to stop may not wait for long.
-        let saved = self.saver.end(if self.has_lost_call() {
-            Ending::CutShort
-        } else {
-            ending
-        });
-        self.upstreams.close();
-        saved
-    }
-
-    async fn route(&self, call: &Call) -> Result<Reply, Error> {
-        match call.method() {
-            method::INITIALIZE | method::DISCOVER => {
-                self.declare_what_the_server_would(call).await?;
-                Ok(Reply::pass())
-            }
-            // These concern the client's own connection, so the listener answers them.
-            method::PING | method::SET_LOG_LEVEL | method::UNSUBSCRIBE => Ok(Reply::pass()),
-            method::SUBSCRIBE => {
-                let changes = Vec::from_iter(call.name().map(Change::resource));
-                self.subscribe_to_resources(changes, call).await?;
-                Ok(Reply::pass())
-            }
-            method::LISTEN => {
-                // The stream opens even if the real server refuses some of its changes.
-                _ = self
-                    .subscribe_to_resources(requested_changes(call), call)
-                    .await;
-                Ok(Reply::pass())
-            }
-            other => match ListKind::listed_by(other) {
-                Some(kind) => self.list(kind, call).await,
-                None => self.forward(call).await,
-            },
-        }
-    }
-
-    /// A server may offer an extension only to a client that has it, so it is asked anew for such a
-    /// client. Any other gets what the server declared at the start, without waiting for it.
-    async fn declare_what_the_server_would(&self, call: &Call) -> Result<(), Error> {
-        if capabilities::besides_questions(&declared_by(call)) != RawJson::EMPTY_OBJECT {
-            let upstream = self.upstream_for(call).await?;
-            call.declare(capabilities::passed_on(
-                &upstream.client.server_capabilities(),
-            ));
-        }
-        Ok(())
-    }
-
-    async fn upstream_for(&self, call: &Call) -> Result<Arc<Upstream>, Error> {
-        let declared = declared_by(call);
-        match self.upstreams.get(&declared).await? {
-            Pooled::Existing(upstream) => Ok(upstream),
-            Pooled::New(upstream) => {
-                self.warn_when_it_ends(&upstream);
-                self.record_offers(&upstream, &declared).await;
-                subscribe_to_lists(&upstream, call).await;
-                Ok(upstream)
-            }
-        }
-    }
-
-    fn warn_when_it_ends(&self, upstream: &Arc<Upstream>) {
-        let mut notifications = upstream.client.with_timeout(None).notifications();
-        let (proxy, upstream) = (self.myself.clone(), Arc::downgrade(upstream));
-        tokio::spawn(async move {
-            while notifications.recv().await.is_ok() {}
-            // A call on a connection that has ended fails at once, with the reason.
-            if let Some(upstream) = upstream.upgrade()
-                && let Err(reason) = upstream.client.ping().await
-                && let Some(proxy) = proxy.upgrade()
-                && !proxy.upstreams.is_closed()
-            {
-                let warning = format!(
-                    "the real server is gone, and is connected anew for the next call: {reason}"
-                );
-                proxy.saver.warnings.give(&warning);
-            }
-        });
-    }
-
-    /// Records what the server offers on a new connection, whether or not the client asks for it.
-    async fn record_offers(&self, upstream: &Upstream, declared: &Capabilities) {
-        let lists = list_kind::fetch_all(&upstream.client)
-            .await
-            .unwrap_or_default();
-        let saved = self.saver.edit(|document| {
-            document.add_client(declared, &self.secrets);
-            document.describe_server(&upstream.client, &self.secrets);
-            let lists = lists.iter();
-            lists
-                .map(|list| document.update_list(list.kind, &list.items, &self.secrets))
-                .sum()
-        });
-        saved.await;
-    }
-
-    /// Has the real server announce the updates of the resources among `changes`. The listener
-    /// keeps the client's own subscription.
-    async fn subscribe_to_resources(
+impl MergedLists {
+    /// A mock that gives more than a name replaces the real entry, and one for a new name is added.
+    async fn merge<T>(
         &self,
-        mut changes: Vec<Change>,
+        kind: ListKind,
         call: &Call,
-    ) -> Result<(), Error> {
-        changes.retain(|change| matches!(change, Change::Resource(_)));
-        let upstream = self.upstream_for(call).await?;
-        let subscribed = timeout(SUBSCRIBE_TIMEOUT, upstream.subscribe(changes, call)).await;
-        subscribed.unwrap_or(Ok(()))
-    }
-
-    async fn list(&self, kind: ListKind, call: &Call) -> Result<Reply, Error> {
-        let upstream = self.upstream_for(call).await?;
-        let items = kind.fetch(&upstream.client).await?;
-        self.saver
-            .edit(|document| document.update_list(kind, &items, &self.secrets))
-            .await;
-        let result = ObjectWriter::new().array(kind.list_key(), items).finish();
-        Ok(Reply::result(result))
-    }
-
-    /// Runs one round of a call, and records the call if that round ends it.
-    async fn forward(&self, call: &Call) -> Result<Reply, Error> {
-        let mut forwarded = match call.round_state().as_ref().and_then(Value::as_u64) {
-            Some(id) => self.resume(id)?,
-            None => ForwardedCall::new(self.upstream_for(call).await?, call),
+        mounted: Vec<T>,
+    ) -> Result<Vec<T>, Failure>
+    where
+        T: Listed + PartialEq + From<String>,
+    {
+        let fetch = async {
+            kind.fetch_if_offered(&self.0.upstream_for(call).await?.client)
+                .await
         };
-        let (reply, response) = match forwarded.run_round(call).await {
-            RoundEnd::Cancelled => return Ok(Reply::error(RpcError::internal("Cancelled"))),
-            RoundEnd::Question { key, question } => {
-                let id = self.suspend(forwarded);
-                return Ok(Reply::ask(&key, question).with_round_state(id));
+        let real = fetch
+            .await
+            .map_err(|error| self.0.error_for_client(error, call))?;
+        let mut items: Vec<T> = real
+            .iter()
+            .map(|item| item.decode())
+            .collect::<Result<_, _>>()?;
+        let names = items.iter().map(|item| item.key().to_owned());
+        let index_by_name: HashMap<_, _> = names.zip(0..).collect();
+        for item in mounted {
+            match index_by_name.get(item.key()) {
+                Some(_) if item == T::from(item.key().to_owned()) => {}
+                Some(&index) => items[index] = item,
+                None => items.push(item),
             }
-            RoundEnd::Response(Ok(result)) => {
-                let response = Response::from_result(&result);
-                (Reply::result(response.json()), response)
-            }
-            RoundEnd::Response(Err(Error::Rpc(error))) => {
-                let response = Response::Error(error.to_json());
-                (Reply::error(error), response)
-            }
-            RoundEnd::Response(Err(error)) => return Err(error),
-        };
-        // The reply is made first, so that the secrets which it reveals are masked in the request.
-        let recorded = forwarded.transcript.to_reply(&response, &self.secrets);
-        self.saver
-            .add_call(call.method(), &forwarded.transcript.params, recorded)
-            .await;
-        Ok(reply)
-    }
-
-    /// Keeps a call until its client answers, and gives the id that resumes it.
-    fn suspend(&self, forwarded: ForwardedCall) -> u64 {
-        let id = self.next_suspended_id.fetch_add(1, Ordering::Relaxed);
-        let mut suspended = self.suspended.lock();
-        let mut bytes: usize = suspended.values().map(|call| call.transcript.bytes()).sum();
-        while (suspended.len() >= MAX_SUSPENDED_CALLS || bytes > Limits::default().backlog_bytes())
-            && let Some((_, oldest)) = suspended.pop_first()
-        {
-            bytes -= oldest.transcript.bytes();
         }
-        suspended.insert(id, forwarded);
-        id
-    }
-
-    fn resume(&self, id: u64) -> Result<ForwardedCall, Error> {
-        self.suspended.lock().remove(&id).ok_or_else(|| {
-            let message = "Invalid params: this call no longer waits for an answer";
-            Error::Rpc(RpcError::invalid_params(message))
-        })
+        Ok(items)
     }
 }
 
 #[async_trait]
-impl Responder for Proxy {
-    async fn respond(&self, call: Call) -> Result<Reply, Failure> {
-        match self.route(&call).await {
-            Ok(reply) => Ok(reply),
-            Err(Error::Rpc(error)) => Ok(Reply::error(error)),
-            // A broken connection says nothing of the server's behaviour, so it is not recorded.
-            Err(error) => {
-                self.has_lost_call.store(true, Ordering::Relaxed);
-                let cause = self.secrets.masker().mask(&error.to_string());
-                let message = format!("The recorder got no answer from the real server: {cause}");
-                let method = call.method();
-                self.saver.warnings.give(&format!(
-                    "a {method} is not recorded, as the real server gave no answer: {cause}"
-                ));
-                Ok(Reply::error(RpcError::internal(message)))
-            }
-        }
+impl Catalog for MergedLists {
+    async fn tools(&self, call: &Call, mounted: Vec<Tool>) -> Result<Vec<Tool>, Failure> {
+        self.merge(ListKind::Tool, call, mounted).await
+    }
+
+    async fn resources(
+        &self,
+        call: &Call,
+        mounted: Vec<Resource>,
+    ) -> Result<Vec<Resource>, Failure> {
+        self.merge(ListKind::Resource, call, mounted).await
+    }
+
+    async fn resource_templates(
+        &self,
+        call: &Call,
+        mounted: Vec<ResourceTemplate>,
+    ) -> Result<Vec<ResourceTemplate>, Failure> {
+        self.merge(ListKind::Template, call, mounted).await
+    }
+
+    async fn prompts(&self, call: &Call, mounted: Vec<Prompt>) -> Result<Vec<Prompt>, Failure> {
+        self.merge(ListKind::Prompt, call, mounted).await
     }
 }
 
-/// What the proxy declares to the real server for the client of `call`.
-fn declared_by(call: &Call) -> Capabilities {
-    let in_handshake = || {
-        call.message()
-            .params()?
-            .get("capabilities")?
-            .decode_small()
-            .ok()
-    };
-    let declared = match call.method() {
-        method::INITIALIZE => in_handshake().unwrap_or_default(),
-        _ => call.client_capabilities(),
-    };
-    capabilities::passed_on(&declared)
-}
-
-/// Subscribes to each list whose changes the server says that it announces.
-async fn subscribe_to_lists(upstream: &Upstream, call: &Call) {
-    let offered = upstream.client.server_capabilities();
-    let mut changes = Vec::new();
-    for (capability, change) in [
-        ("tools.listChanged", Change::Tools),
-        ("resources.listChanged", Change::Resources),
-        ("prompts.listChanged", Change::Prompts),
-    ] {
-        if offered.has(capability) {
-            changes.push(change);
-        }
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        // Only saving a file can fail.
+        _ = self.forwarder.stop(Ending::Complete);
     }
-    _ = timeout(SUBSCRIBE_TIMEOUT, upstream.subscribe(changes, call)).await;
 }
 
-/// The changes that a stateless client asks to listen to.
-fn requested_changes(call: &Call) -> Vec<Change> {
-    let filter = call
-        .message()
-        .params()
-        .and_then(|params| params.get("notifications"));
-    let filter = filter.and_then(|filter| filter.decode_small::<Value>().ok());
-    Change::from_filter(&filter.unwrap_or_default())
+impl Deref for Proxy {
+    type Target = Listener;
+
+    fn deref(&self) -> &Listener {
+        &self.listener
+    }
+}
+
+impl fmt::Debug for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Proxy").field(&self.url()).finish()
+    }
+}
+
+impl fmt::Debug for ProxyBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProxyBuilder").finish_non_exhaustive()
+    }
 }

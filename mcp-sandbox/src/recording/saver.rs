@@ -49,7 +49,7 @@ pub(super) struct Saver {
     /// It is locked while writing, so an older text never replaces a newer one.
     on_disk: Mutex<OnDisk>,
     secrets: Arc<Secrets>,
-    pub(super) warnings: Warnings,
+    warnings: Arc<Warnings>,
 }
 
 /// What we know of the file.
@@ -84,7 +84,7 @@ impl Saver {
         document: Document,
         content: Vec<u8>,
         secrets: Arc<Secrets>,
-        warnings: Warnings,
+        warnings: Arc<Warnings>,
     ) -> Arc<Self> {
         let original = match document.mode {
             Mode::Replace => content.clone(),

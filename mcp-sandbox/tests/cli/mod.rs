@@ -4,6 +4,7 @@
 mod bridge;
 mod call;
 mod check;
+mod check_client;
 mod explore;
 mod load;
 mod oauth;
@@ -13,4 +14,5 @@ mod rules;
 mod save;
 mod scenarios;
 mod serve;
+mod steering;
 mod support;

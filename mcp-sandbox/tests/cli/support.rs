@@ -54,6 +54,7 @@ pub(crate) async fn run(arguments: &[&str]) -> Finished {
 pub(crate) struct ServerProcess {
     pub(crate) child: Child,
     pub(crate) entry: Value,
+    pub(crate) control: Value,
 }
 
 impl ServerProcess {
@@ -76,10 +77,11 @@ impl ServerProcess {
             .await
             .unwrap()
             .unwrap();
+        let mut line: Value = serde_json::from_str(&line).unwrap();
         Self {
             child,
-            entry: serde_json::from_str::<Value>(&line).unwrap()["mcpServers"]["mcp-testkit"]
-                .take(),
+            entry: line["mcpServers"]["mcp-testkit"].take(),
+            control: line["control"].take(),
         }
     }
 

@@ -29,3 +29,4 @@ mocks:
           - { interrupt: 1s }
           - { stdoutNoise: a }
           - { stderrFlood: 10 }
+          - { afterResponder: reset }

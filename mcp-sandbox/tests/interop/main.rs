@@ -6,6 +6,7 @@
 
 mod check;
 mod connections;
+mod control;
 mod everything;
 mod examples;
 mod locust;
@@ -23,3 +24,4 @@ mod scenarios;
 mod schemas;
 mod sdk_clients;
 mod sdk_servers;
+mod sweep;

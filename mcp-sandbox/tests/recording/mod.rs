@@ -5,6 +5,7 @@ mod drift_schemas;
 mod drift_soundness;
 mod file;
 mod passing_through;
+mod proxy;
 mod replay;
 mod secrets;
 mod sharing;

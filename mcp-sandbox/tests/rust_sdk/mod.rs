@@ -4,6 +4,8 @@ mod our_client;
 mod our_listener;
 mod sdk_client;
 mod sdk_server;
+#[cfg(feature = "sweep")]
+mod sweep;
 
 use std::time::Duration;
 

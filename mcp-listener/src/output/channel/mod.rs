@@ -35,8 +35,7 @@ pub(crate) struct ReplyChannel {
     accepts: Accepts,
     /// Whether the listener holds the TCP socket, as a reset needs.
     has_socket: bool,
-    /// Whether this is the process's own standard streams.
-    owns_stderr: bool,
+    stderr: Stderr,
     /// Whether a fault will set the HTTP status, so that nothing else may.
     is_status_reserved: AtomicBool,
     slots: Mutex<ReplySlots>,
@@ -61,6 +60,20 @@ struct Batch {
     channel: ReplyChannel,
     responses: BatchResponses,
 }
+
+/// How the server reaches the standard error that its client reads.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stderr {
+    Absent,
+    /// It is this process's own.
+    Own,
+    /// A bridge has it, and writes a byte there for each [`BRIDGED_STDERR_BYTE`] of the stream.
+    Bridged,
+}
+
+/// The byte that a bridge turns into output on its standard error. UTF-8 never has it.
+#[doc(hidden)]
+pub const BRIDGED_STDERR_BYTE: u8 = 0xff;
 
 /// The kinds of response that a client can read.
 #[derive(Clone, Copy)]
@@ -101,7 +114,7 @@ impl ReplyChannel {
             revision: None,
             accepts: Accepts::BOTH,
             has_socket: false,
-            owns_stderr: false,
+            stderr: Stderr::Absent,
             is_status_reserved: AtomicBool::new(false),
             slots: Mutex::default(),
             batch: None,
@@ -124,9 +137,9 @@ impl ReplyChannel {
     }
 
     /// A channel for a message that came as a line.
-    pub(crate) fn for_line(shared: &Arc<Shared>, stream: Arc<Outbox>, owns_stderr: bool) -> Self {
+    pub(crate) fn for_line(shared: &Arc<Shared>, stream: Arc<Outbox>, stderr: Stderr) -> Self {
         let mut channel = Self::new(shared, TransportKind::Stdio, shared.next_serial());
-        channel.owns_stderr = owns_stderr;
+        channel.stderr = stderr;
         channel.with_stream(stream)
     }
 
@@ -222,8 +235,8 @@ impl ReplyChannel {
         self.has_socket
     }
 
-    pub(crate) fn owns_stderr(&self) -> bool {
-        self.owns_stderr
+    pub(crate) fn stderr(&self) -> Stderr {
+        self.stderr
     }
 
     pub(crate) fn is_in_batch(&self) -> bool {

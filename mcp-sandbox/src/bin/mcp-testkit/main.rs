@@ -3,18 +3,23 @@
 mod bridge;
 mod call;
 mod check;
+mod check_client;
+mod client_process;
 mod describe;
 mod failure;
 mod findings;
 mod form;
 mod interrupt;
 mod journal;
+mod journal_file;
 mod load;
 mod mask;
 mod notes;
 mod notifications;
 mod opening;
+mod orphans;
 mod output;
+mod proxy;
 mod record;
 mod rules;
 mod serve;
@@ -25,6 +30,7 @@ mod target;
 mod test;
 mod variables;
 mod verify;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -43,6 +49,8 @@ enum Cli {
     Call(call::Call),
     /// Finds a server's bugs with no test written
     Check(check::CheckServer),
+    /// Puts a client through every fault
+    CheckClient(check_client::CheckClient),
     /// Runs scenarios: test suites in YAML or JSON
     Test(test::Test),
     /// Serves fixtures and mocks, for testing a client
@@ -51,6 +59,8 @@ enum Cli {
     Load(load::LoadTest),
     /// Stands in front of a server, and writes what passes into a mocks file
     Record(record::Record),
+    /// Stands in front of a server with mocks and faults, and passes all other calls on
+    Proxy(proxy::ProxyServer),
     /// Checks whether a server has drifted from a mocks file
     Verify(verify::Verify),
     /// Puts stdio in front of a listener, for clients that spawn their servers
@@ -78,6 +88,8 @@ fn run(cli: Cli) -> ExitCode {
         match cli {
             Cli::Call(call) => unless_interrupted(call.run()).await,
             Cli::Check(check) => check.run().await,
+            Cli::CheckClient(check) => check.run().await,
+            Cli::Proxy(proxy) => proxy.run().await,
             Cli::Describe(describe) => unless_interrupted(describe.run()).await,
             Cli::Test(test) => test.run().await,
             Cli::Serve(serve) => serve.run().await,

@@ -73,6 +73,7 @@ impl Record {
             _ = &mut interrupted => Err(Failure::incomplete("interrupted")),
         };
         let recording = self.journal.save_on_failure(started, &opening)?;
+        self.journal.begin();
         let signal = self.serve(&recording, interrupted).await?;
         let journal = recording.journal().clone();
         let has_lost_call = recording.has_lost_call();
@@ -140,7 +141,10 @@ impl Record {
         }
         let mut builder = Recording::builder(&self.file)
             .client(upstream.masker(masker.clone()).observer(opening.clone()))
-            .listener(self.target.allow.configure_listener(listener))
+            .listener(
+                self.journal
+                    .follow(self.target.allow.configure_listener(listener)),
+            )
             .on_warning(|warning| print_note(format_args!("warning: {warning}")))
             .masker(masker);
         for pointer in &self.ignore {

@@ -1,6 +1,7 @@
 //! `mcp-testkit serve`: serves fixtures and mocks until it is interrupted.
 
 use std::{
+    convert::Infallible,
     net::{IpAddr, Ipv4Addr},
     path::PathBuf,
     time::Duration,
@@ -13,10 +14,13 @@ use mcp_testkit_listener::{
     journal::{Event, Verbosity},
 };
 use mcp_testkit_sandbox::{
-    Token, fixtures, mcp_servers,
+    Token,
+    control::Control,
+    fixtures, mcp_servers,
     platform::FailureMode,
     sandbox::{Controls, ToolMode},
 };
+use serde_json::json;
 
 use crate::{
     failure::Failure,
@@ -25,11 +29,12 @@ use crate::{
     notes::print_note,
     output::print_json,
     rules::AllowFlag,
+    watch::{self, ServedFile},
 };
 
 #[derive(Args)]
 #[command(
-    group = ArgGroup::new("content").required(true).multiple(true).args(["fixture", "mocks"])
+    group = ArgGroup::new("content").required(true).multiple(true).args(["fixture", "mocks", "control"])
 )]
 pub(crate) struct Serve {
     /// A built-in server; repeatable
@@ -38,6 +43,15 @@ pub(crate) struct Serve {
     /// A mocks file. Its mocks come before the fixtures, and are verified on exit
     #[arg(long, value_name = "FILE")]
     mocks: Option<PathBuf>,
+    /// Read the mocks file again whenever it changes
+    #[arg(long, requires = "mocks")]
+    watch: bool,
+    /// Serve the control API, by which tests make, change and verify mocks of their own
+    #[arg(long, conflicts_with = "stdio")]
+    control: bool,
+    /// The control API's bearer token; a random one if left out
+    #[arg(long, value_name = "TOKEN", requires = "control")]
+    control_token: Option<String>,
     /// The port; a free one if left out
     #[arg(long)]
     port: Option<u16>,
@@ -107,7 +121,7 @@ impl Serve {
     pub(crate) async fn run(self) -> Result<(), Failure> {
         self.journal.check(&self.mocks)?;
         let interrupted = interruption()?;
-        let file = self.mocks.as_ref().map(MocksFile::load).transpose()?;
+        let file = self.mocks.as_deref().map(ServedFile::load).transpose()?;
         if self.stdio {
             self.serve_stdio(file, interrupted).await
         } else {
@@ -117,13 +131,15 @@ impl Serve {
 
     async fn serve_stdio(
         &self,
-        file: Option<MocksFile>,
+        file: Option<ServedFile>,
         interrupted: impl Future<Output = Signal>,
     ) -> Result<(), Failure> {
-        let endpoint = self.builder(file).endpoint();
+        let endpoint = self.builder(file.as_ref()).endpoint();
+        let watching = self.mount(file, &endpoint);
         let served = tokio::select! {
             served = endpoint.serve_stdio() => served,
             _ = interrupted => Ok(()),
+            never = watching => match never {},
         };
         served.map_err(|error| Failure::incomplete(format_args!("stdio failed: {error}")))?;
         self.finish(&endpoint)
@@ -131,25 +147,53 @@ impl Serve {
 
     async fn serve_http(
         &self,
-        file: Option<MocksFile>,
+        file: Option<ServedFile>,
         interrupted: impl Future<Output = Signal>,
     ) -> Result<(), Failure> {
-        let token = self.required_token(file.as_ref())?;
+        let token = self.required_token(file.as_ref().map(ServedFile::mocks))?;
+        let control_token = match &self.control_token {
+            Some(text) => parse_token("--control-token", text)?,
+            None => Token::generate(),
+        };
+        // On this runtime, it serves nobody until the mocks are mounted.
         let mut builder = self
-            .builder(file)
+            .builder(file.as_ref())
             .runtime(tokio::runtime::Handle::current());
         if let Some(token) = &token {
             builder = builder.authenticator(BearerAuth::new(token.expose()));
         }
         let listener = builder.start().map_err(Failure::usage)?;
-        print_json(mcp_servers("mcp-testkit", &listener.url(), token.as_ref()).into())?;
+        let watching = self.mount(file, &listener);
+        let mut first_line = mcp_servers("mcp-testkit", &listener.url(), token.as_ref());
+        if self.control {
+            let control = Control::new(&control_token).listener(self.base_builder());
+            let url = control.serve_on(&listener);
+            first_line["control"] = json!({ "url": url, "token": control_token.expose() });
+        }
+        print_json(first_line.into())?;
         print_note(format_args!(
             "Serving at {}, and HTTP+SSE at {}. Stop with Ctrl-C.",
             listener.url(),
             listener.sse_url()
         ));
-        interrupted.await;
-        self.finish(&listener.endpoint())
+        tokio::select! {
+            _ = interrupted => self.finish(&listener.endpoint()),
+            never = watching => match never {},
+        }
+    }
+
+    /// Mounts the file and then the fixtures, and gives the work of `--watch`.
+    fn mount(
+        &self,
+        file: Option<ServedFile>,
+        endpoint: &Endpoint,
+    ) -> impl Future<Output = Infallible> + use<> {
+        self.journal.begin();
+        let watching = watch::mount(file, endpoint, self.watch);
+        for name in &self.fixture {
+            endpoint.mount(name.fixture());
+        }
+        watching
     }
 
     /// Saves the journal, verifies the mocks, and under `--strict` judges the clients.
@@ -177,13 +221,8 @@ impl Serve {
             }
             return Ok(None);
         }
-        if let Some(token) = self.token.as_deref().map(str::trim) {
-            if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-                return Err(Failure::usage(
-                    "--token must be visible ASCII with no spaces",
-                ));
-            }
-            return Ok(Some(Token::new(token)));
+        if let Some(token) = &self.token {
+            return parse_token("--token", token).map(Some);
         }
         if self.no_auth || self.fixture.is_empty() {
             return Ok(None);
@@ -191,14 +230,32 @@ impl Serve {
         Ok(Some(Token::generate()))
     }
 
-    fn builder(&self, file: Option<MocksFile>) -> ListenerBuilder {
+    fn builder(&self, file: Option<&ServedFile>) -> ListenerBuilder {
+        let mut builder = self
+            .base_builder()
+            .bind((self.host, self.port.unwrap_or(0)));
+        if let Some(file) = file {
+            builder = file.mocks().configure_server(builder);
+        }
+        let controls = self.controls();
+        if controls != Controls::new() {
+            builder = builder.interceptor(controls.interceptor());
+        }
+        // The flag counts for more than the file.
+        if !self.protocol.is_empty() {
+            builder = builder.revisions(self.protocol.iter().copied());
+        }
+        self.journal.follow(builder)
+    }
+
+    /// The options that the mocks of the control API have too.
+    fn base_builder(&self) -> ListenerBuilder {
         let verbosity = if self.verbose {
             Verbosity::Debug
         } else {
             Verbosity::Warn
         };
         let mut builder = Listener::builder()
-            .bind((self.host, self.port.unwrap_or(0)))
             .verify_on_drop(false)
             .verbosity(verbosity)
             .observer(|event: &Event<'_>| {
@@ -206,16 +263,6 @@ impl Serve {
                     print_note(line);
                 }
             });
-        if let Some(file) = file {
-            builder = file.configure(builder);
-        }
-        for name in &self.fixture {
-            builder = builder.mount(name.fixture());
-        }
-        let controls = self.controls();
-        if controls != Controls::new() {
-            builder = builder.interceptor(controls.interceptor());
-        }
         for name in &self.allow_host {
             builder = builder.allow_host(name);
         }
@@ -240,4 +287,14 @@ impl Serve {
             .with_tool_mode(tool_mode)
             .with_quota(self.quota)
     }
+}
+
+fn parse_token(flag: &str, text: &str) -> Result<Token, Failure> {
+    let token = text.trim();
+    if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Failure::usage(format_args!(
+            "{flag} must be visible ASCII with no spaces"
+        )));
+    }
+    Ok(Token::new(token))
 }
