@@ -27,7 +27,7 @@ export const test = base
       for (const { id } of servers) {
         const verdict = await control("GET", `/${id}/verify`);
         await control("DELETE", `/${id}`);
-        expect(verdict).toEqual({ ok: true, problems: [] });
+        expect(verdict).toMatchObject({ ok: true, problems: [] });
       }
     });
     return async (...mocks: unknown[]) => {

@@ -72,8 +72,8 @@ fn the_transports_are_layered() {
 #[test]
 fn the_sweep_is_layered() {
     let layers = [
-        "client", "closure", "catalog", "watch", "plan", "run", "outcome", "verdict", "table",
-        "report", "schedule", "builder",
+        "client", "closure", "catalog", "watch", "plan", "run", "outcome", "repeats", "verdict",
+        "table", "report", "schedule", "builder",
     ];
     assert_layers("sweep", &layers);
 }

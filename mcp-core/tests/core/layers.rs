@@ -20,9 +20,9 @@ fn modules_import_only_downwards() {
             "entry",
             "exchange",
             "log",
+            "observer",
             "json_lines",
             "mermaid",
-            "observer",
             "recorder",
         ],
     );

@@ -49,6 +49,13 @@ impl ListenerBuilder {
         self
     }
 
+    /// Adds to [`capabilities`](Self::capabilities) those that mounted tools, resources and prompts
+    /// need, where they are missing.
+    pub fn also_declare_mounted(mut self) -> Self {
+        self.options.declares_mounted = true;
+        self
+    }
+
     /// Cuts the lists into pages of this size.
     pub fn page_size(mut self, items: usize) -> Self {
         self.options.page_size = Some(items);

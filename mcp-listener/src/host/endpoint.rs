@@ -146,6 +146,12 @@ impl Endpoint {
         self.engine().sessions.complete_subscriptions();
     }
 
+    /// Ends every session, stream and call in flight, and forgets the mocks, for good. Dropping the
+    /// last clone does the same, but a host may have to end an endpoint that others still hold.
+    pub fn shut_down(&self) {
+        self.engine().stop();
+    }
+
     /// Serves the process's standard input and output until the input ends.
     ///
     /// # Errors

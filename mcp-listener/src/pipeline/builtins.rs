@@ -175,12 +175,21 @@ async fn capabilities(
     catalog: &dyn Catalog,
     has_fallback: bool,
 ) -> Result<Capabilities, Failure> {
-    if let Some(declared) = call.lock_round().declared.take() {
-        return Ok(*declared);
+    let options = &call.shared().options;
+    let for_this_call = call.lock_round().declared.take().map(|declared| *declared);
+    if let Some(mut chosen) = for_this_call.or_else(|| options.capabilities.clone()) {
+        for (name, is_mounted) in [
+            ("tools", !mounted.tools.items.is_empty()),
+            ("prompts", !mounted.prompts.items.is_empty()),
+            ("resources", mounted.has_resources()),
+        ] {
+            if options.declares_mounted && is_mounted && !chosen.has(name) {
+                chosen = chosen.with(name, json!({}));
+            }
+        }
+        return Ok(chosen);
     }
-    if let Some(capabilities) = &call.shared().options.capabilities {
-        return Ok(capabilities.clone());
-    }
+
     let adds_tools = !catalog.tools(call, Vec::new()).await?.is_empty();
     let adds_prompts = !catalog.prompts(call, Vec::new()).await?.is_empty();
     let adds_resources = !catalog.resources(call, Vec::new()).await?.is_empty()

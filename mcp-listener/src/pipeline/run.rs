@@ -7,7 +7,9 @@ use std::{
     time::Duration,
 };
 
+use bytes::Bytes;
 use futures_util::FutureExt;
+use http::{HeaderMap, StatusCode};
 use mcp_testkit_core::{TransportKind, method};
 
 use super::{
@@ -38,8 +40,30 @@ pub(super) fn start(engine: &Arc<Engine>, call: Call, in_flight: Option<InFlight
     {
         return None;
     }
-    engine.shared.spawn(work);
+    let guard = EndResponseIfDropped(call.clone());
+    engine.shared.spawn(async move {
+        work.await;
+        drop(guard);
+    });
     Some(call)
+}
+
+/// Ends the response of a call that its endpoint drops when it stops. The port may outlive it.
+struct EndResponseIfDropped(Call);
+
+impl Drop for EndResponseIfDropped {
+    fn drop(&mut self) {
+        let channel = self.0.reply_channel();
+        if !self.0.control().has_reached(Stage::Done) && channel.transport() == TransportKind::Http
+        {
+            channel.send_http(
+                StatusCode::SERVICE_UNAVAILABLE,
+                HeaderMap::new(),
+                Bytes::new(),
+            );
+            channel.close();
+        }
+    }
 }
 
 async fn run(engine: Arc<Engine>, call: Call, in_flight: Option<InFlight>) {

@@ -9,6 +9,7 @@ mod client;
 mod closure;
 mod outcome;
 mod plan;
+mod repeats;
 mod report;
 mod run;
 mod schedule;

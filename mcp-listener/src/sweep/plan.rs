@@ -96,15 +96,9 @@ pub(super) fn request_for<'a>(
             .rfind(|it| Method::find(&it.method).is_some_and(|known| known.opens_connection)),
         Place::List => first(&|it| it.method.ends_with("/list")),
         // A tool that must not run twice shows the most.
-        Place::Call => first(&|it| {
-            is_tool(it)
-                && !it
-                    .name
-                    .as_ref()
-                    .is_some_and(|name| repeatable_tools.contains(name))
-        })
-        .or_else(|| first(&is_tool))
-        .or_else(|| first(&|it| method::run_name_key(&it.method).is_some())),
+        Place::Call => first(&|it| it.must_not_repeat(repeatable_tools))
+            .or_else(|| first(&is_tool))
+            .or_else(|| first(&|it| method::run_name_key(&it.method).is_some())),
         Place::Server => None,
     }
 }

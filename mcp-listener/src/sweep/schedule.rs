@@ -14,7 +14,7 @@ use super::{
     plan::{self, Case, Place, Trouble},
     report::SweepReport,
     run::{Run, Runner},
-    verdict::Judge,
+    verdict::{Judge, excuse_failure},
     watch::{SeenRequest, Task},
 };
 
@@ -63,6 +63,7 @@ impl Schedule<'_> {
         }
         let judge = Judge {
             first: &first,
+            second: &control,
             steady_output: first
                 .output()
                 .filter(|output| Some(*output) == control.output()),
@@ -195,9 +196,13 @@ impl Schedule<'_> {
         let mut report = judge.case(case, &tries.last);
         if let Some(earlier) = &tries.earlier
             && earlier.has_met_fault
-            && report.outcome != Outcome::Failed
         {
-            report.findings.push(judge.failed_once(case, earlier));
+            // A second try excuses the failure, but nothing else that the first one did.
+            for finding in judge.case(case, earlier).findings {
+                if report.findings.iter().all(|it| it.rule() != finding.rule()) {
+                    report.findings.push(excuse_failure(finding));
+                }
+            }
         }
         let findings = std::mem::take(&mut report.findings).into_iter();
         report.findings = findings
@@ -222,6 +227,20 @@ fn targets(first: &Run, unreached: &mut Vec<String>) -> Vec<(Place, Arc<SeenRequ
             Some(request) => targets.push((place, Arc::new(request.clone()))),
             None => unreached.push(format!("faults on a {place}, since the client made none")),
         }
+    }
+    let is_struck = |request: &SeenRequest| targets.iter().any(|(_, it)| it.label == request.label);
+    let others: Vec<_> = first
+        .seen
+        .requests
+        .iter()
+        .filter(|it| it.must_not_repeat(&first.repeatable_tools) && !is_struck(it))
+        .map(|it| it.label.as_str())
+        .collect();
+    if !others.is_empty() {
+        unreached.push(format!(
+            "faults on {}, since only one tool is struck",
+            others.join(", ")
+        ));
     }
     targets
 }

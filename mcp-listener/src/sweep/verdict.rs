@@ -11,8 +11,8 @@ use super::{
     client::RunEnd,
     outcome::{CaseReport, Outcome},
     plan::{Case, Place},
+    repeats,
     run::Run,
-    watch::ToolRuns,
 };
 use crate::pipeline::IMPOSSIBLE_FAULT;
 
@@ -31,7 +31,9 @@ const SHOWN_COMMON_CHARS: usize = 60;
 pub(super) struct Judge<'a> {
     /// The run with no fault.
     pub(super) first: &'a Run,
-    /// Its output, if a second such run gave the same.
+    /// A second such run, which tells what differs from run to run in any case.
+    pub(super) second: &'a Run,
+    /// Their output, if it is the same.
     pub(super) steady_output: Option<&'a str>,
     pub(super) timeout: Duration,
 }
@@ -115,13 +117,6 @@ impl Judge<'_> {
         }
     }
 
-    /// The finding of a legal case in which the client failed, but not on a second try.
-    pub(super) fn failed_once(&self, case: &Case, run: &Run) -> Finding {
-        let why = run.why_not_successful(self.timeout).unwrap_or_default();
-        let finding = explained(REFUSES_LEGAL, "in one of two tries the client", &why);
-        about(case, finding.with_severity(Severity::Warning))
-    }
-
     fn ending(&self, case: &Case, run: &Run, why: &str) -> Option<Finding> {
         match run.outcome() {
             Outcome::Hung => Some(explained(HANG, "the client", why).with_details(
@@ -174,34 +169,18 @@ impl Judge<'_> {
     }
 
     fn repeated_calls(&self, case: &Case, run: &Run) -> Option<Finding> {
-        let first = &self.first.seen.tool_runs;
-        // Arguments that hold a time or a random id are different in each run.
-        let most_of_tool = |tool: &str| {
-            first
-                .values()
-                .filter(|runs| runs.tool == tool)
-                .map(|runs| runs.count)
-                .max()
-        };
-        let is_repeated = |key, runs: &ToolRuns| {
-            let wanted = first
-                .get(key)
-                .map(|it| it.count)
-                .or_else(|| most_of_tool(&runs.tool));
-            runs.count > wanted.unwrap_or(1) && !self.first.repeatable_tools.contains(&runs.tool)
-        };
-        let repeated = run
-            .seen
-            .tool_runs
-            .iter()
-            .filter(|(key, runs)| is_repeated(*key, runs));
-        let (_, runs) = repeated.min_by_key(|(_, runs)| &runs.description)?;
+        let repeat = repeats::find(run, [self.first, self.second])?;
         let message = format_args!(
             "the client sent a call again, so that it ran {} times: {}",
-            runs.count, runs.description
+            repeat.count, repeat.description
         );
         let mut finding = Finding::error(REPEATS_CALL, message)
             .with_details("The tool is marked neither readOnlyHint nor idempotentHint.");
+        if !repeat.is_certain {
+            finding = finding.with_severity(Severity::Warning).with_details(
+                "With no fault, too, the number of its calls differs from run to run.",
+            );
+        }
         if case
             .request()
             .is_some_and(|request| request.revision.is_stateless())
@@ -217,18 +196,22 @@ impl Judge<'_> {
 
     /// The rules that the client breaks only in this case.
     fn deviations(&self, case: &Case, run: &Run) -> Vec<Finding> {
-        let mut known: HashSet<_> = self.first.deviations.iter().map(Deviation::rule).collect();
+        let mut known: HashSet<_> = self.usual_deviations().map(Deviation::rule).collect();
         if case.place == Place::Handshake && !case.is_legal {
             // The listener has agreed on a session, but the client has not learnt of it. So it may
             // begin again, or say goodbye without knowing the revision or the id.
             known.extend(["initialize", "version-header", "session-header"]);
         }
-        deviation_findings(run, known)
+        deviation_findings(run.deviations.iter(), known)
+    }
+
+    fn usual_deviations(&self) -> impl Iterator<Item = &Deviation> {
+        self.first.deviations.iter().chain(&self.second.deviations)
     }
 
     /// The rules that the client breaks with no fault.
     pub(super) fn first_deviations(&self) -> Vec<Finding> {
-        let findings = deviation_findings(self.first, HashSet::new());
+        let findings = deviation_findings(self.usual_deviations(), HashSet::new());
         findings
             .into_iter()
             .map(|it| it.about(Subject::Client))
@@ -236,14 +219,26 @@ impl Judge<'_> {
     }
 }
 
+/// A finding of a first try, where a second one has not failed.
+pub(super) fn excuse_failure(finding: Finding) -> Finding {
+    if finding.rule() != REFUSES_LEGAL {
+        return finding;
+    }
+    finding
+        .with_severity(Severity::Warning)
+        .with_details("That was in only one of two tries.")
+}
+
 /// A finding for the first breach of each rule that is not `known`.
-fn deviation_findings(run: &Run, mut known: HashSet<&str>) -> Vec<Finding> {
+fn deviation_findings<'a>(
+    deviations: impl Iterator<Item = &'a Deviation>,
+    mut known: HashSet<&str>,
+) -> Vec<Finding> {
     let finding = |deviation: &Deviation| {
         Finding::error(deviation.rule(), deviation.message())
             .with_details(format_args!("specification: {}", deviation.section()))
     };
-    run.deviations
-        .iter()
+    deviations
         .filter(|it| known.insert(it.rule()))
         .map(finding)
         .collect()

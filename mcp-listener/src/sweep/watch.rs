@@ -1,6 +1,10 @@
 //! The interceptor that notes what a client asks in one run, and strikes with the run's fault.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use mcp_testkit_core::{Revision, TransportKind, json::Comparison, method, model::Tool};
@@ -32,11 +36,19 @@ pub(super) struct SeenRequest {
     pub(super) label: String,
     pub(super) revision: Revision,
     pub(super) transport: TransportKind,
+    /// Whether it got more than a tool error. A fault then waits for such an answer.
+    has_succeeded: bool,
     /// The faults that can strike it, each with whether it is legal there.
     pub(super) faults: Vec<(FaultRow, bool)>,
 }
 
 impl SeenRequest {
+    /// Whether it calls a tool that must not run twice.
+    pub(super) fn must_not_repeat(&self, repeatable_tools: &HashSet<String>) -> bool {
+        let is_repeatable = |name| repeatable_tools.contains(name);
+        self.method == method::CALL_TOOL && !self.name.as_ref().is_some_and(is_repeatable)
+    }
+
     fn is(&self, call: &Call) -> bool {
         self.method == call.method() && self.name.as_deref() == call.name()
     }
@@ -82,7 +94,9 @@ impl Interceptor for Watch {
     async fn intercept(&self, call: Call, next: Next) -> Result<Reply, Failure> {
         self.seen.lock().dialect = Some((call.revision(), call.transport()));
         match &self.task {
-            Task::Strike(row, request) if request.is(&call) => self.strike(row, &call, next).await,
+            Task::Strike(row, request) if request.is(&call) => {
+                self.strike(row, request, &call, next).await
+            }
             Task::Learn(rows) => Ok(self.learn(rows, &call, next).await),
             _ => Ok(self.count(&call, next).await),
         }
@@ -110,7 +124,9 @@ impl Watch {
             seen.listed_tools
                 .extend(tools.filter_map(|tool| serde_json::from_value(tool).ok()));
         }
-        if seen.requests.len() < MAX_REQUESTS && !seen.requests.iter().any(|known| known.is(call)) {
+        if let Some(known) = seen.requests.iter_mut().find(|known| known.is(call)) {
+            known.has_succeeded |= !reply.is_error();
+        } else if seen.requests.len() < MAX_REQUESTS {
             let fitting = rows.iter().filter(|row| row.fits(call));
             let label = format!("{} {}", call.method(), call.name().unwrap_or_default());
             seen.requests.push(SeenRequest {
@@ -119,6 +135,7 @@ impl Watch {
                 label: call.masker().excerpt(label.trim_end().as_bytes(), 100),
                 revision: call.revision(),
                 transport: call.transport(),
+                has_succeeded: !reply.is_error(),
                 faults: fitting
                     .map(|row| (row.clone(), row.is_legal(call)))
                     .collect(),
@@ -127,7 +144,13 @@ impl Watch {
         reply
     }
 
-    async fn strike(&self, row: &FaultRow, call: &Call, next: Next) -> Result<Reply, Failure> {
+    async fn strike(
+        &self,
+        row: &FaultRow,
+        request: &SeenRequest,
+        call: &Call,
+        next: Next,
+    ) -> Result<Reply, Failure> {
         if row.is_endless_list {
             self.struck.cancel();
             let first_page = next.run_with(call.with_param("cursor", Value::Null)?).await;
@@ -140,7 +163,8 @@ impl Watch {
         }
         // Any other fault comes after the work, which is when a second try does harm.
         let reply = self.count(call, next).await;
-        if !is_answer(call, &reply) || !self.take_turn() {
+        let awaits_success = request.has_succeeded && reply.is_error();
+        if !is_answer(call, &reply) || awaits_success || !self.take_turn() {
             return Ok(reply);
         }
         if row.sets_status() {

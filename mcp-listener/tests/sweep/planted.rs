@@ -1,4 +1,10 @@
-use std::{sync::mpsc, time::Duration};
+use std::{
+    sync::{
+        atomic::{AtomicU64, Ordering},
+        mpsc,
+    },
+    time::Duration,
+};
 
 use mcp_testkit_client::{Client, Error, RawJson, Revision};
 use mcp_testkit_core::BoxError;
@@ -204,4 +210,33 @@ async fn deviations_are_reported_once_and_under_the_fault_that_causes_them() {
         .run_stream(client)
         .await;
     assert!(report.passed() && report.allowed().len() == 2, "{report}");
+}
+
+/// Pays until it succeeds, with the arguments that `arguments` gives for each attempt.
+async fn pay_until_paid(url: String, arguments: fn() -> Value) -> Result<String, Error> {
+    let client = impatient().connect(url).await?;
+    loop {
+        if let Ok(paid) = client.call_tool("pay", arguments()).await {
+            return Ok(paid.text());
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_retry_with_a_new_id_in_its_arguments_is_a_repeat() {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+    let arguments = || json!({ "id": NEXT_ID.fetch_add(1, Ordering::Relaxed) });
+    let sweep = sweep().only("reset@call").only("rateLimit@call");
+    let report = sweep.run(move |url| pay_until_paid(url, arguments)).await;
+    assert_eq!(findings(&report), ["error repeats-call reset"]);
+}
+
+#[tokio::test]
+async fn the_fault_strikes_the_attempt_that_succeeds() {
+    let mock = Mock::tool("pay")
+        .respond(Reply::tool_error("busy"))
+        .then(Reply::text("paid"));
+    let sweep = Sweep::new(mock).only("reset@call");
+    let report = sweep.run(|url| pay_until_paid(url, || json!({}))).await;
+    assert_eq!(findings(&report), ["error repeats-call reset"]);
 }

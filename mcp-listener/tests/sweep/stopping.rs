@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use mcp_testkit_listener::{Mock, Sweep, sweep::SweepReport};
+use mcp_testkit_listener::{Fixture, Mock, Sweep, sweep::SweepReport};
 
-use super::{agent, sweep};
+use super::{agent, impatient, pay, sweep};
 
 #[track_caller]
 fn assert_stopped(report: SweepReport, cause: &str) {
@@ -64,4 +64,30 @@ async fn a_client_that_works_only_once_is_not_blamed_for_the_faults() {
         .await;
     assert_eq!(report.findings(), []);
     assert_stopped(report, "in a second run with no fault");
+}
+
+#[tokio::test]
+async fn a_client_that_calls_more_after_its_first_run_is_not_blamed() {
+    static RUNS: AtomicU64 = AtomicU64::new(0);
+    let mocks = Fixture::new()
+        .with(Mock::tool("pay"))
+        .with(Mock::tool("mail"));
+    let report = Sweep::new(mocks)
+        .only("crlf@call")
+        .run(async |url| {
+            let client = impatient().connect(url).await?;
+            if RUNS.fetch_add(1, Ordering::Relaxed) > 0 {
+                pay(&client).await?;
+            }
+            pay(&client).await?;
+            client.call_tool("mail", ()).await
+        })
+        .await;
+    assert_eq!(report.findings(), []);
+    assert!(
+        report
+            .to_string()
+            .contains("faults on tools/call mail, since only one"),
+        "{report}"
+    );
 }

@@ -127,10 +127,13 @@ impl ApiRequest<'_> {
                     percent_decode_str(segment(3)).decode_utf8_lossy(),
                 );
                 let verified = server.files.lock().remove(&server.endpoint, &mock)?;
-                Ok(verdict(verified))
+                Ok(verdict(verified, &server.endpoint))
             }
             Operation::Calls => self.calls(&*server()?).await,
-            Operation::Verify => Ok(verdict(server()?.endpoint.verify())),
+            Operation::Verify => {
+                let endpoint = &server()?.endpoint;
+                Ok(verdict(endpoint.verify(), endpoint))
+            }
             Operation::Reset => {
                 let server = server()?;
                 let mut files = server.files.lock();
@@ -181,7 +184,10 @@ impl ApiRequest<'_> {
 
     async fn calls(&self, server: &Server) -> Result<Response<Bytes>, Refused> {
         let query = Query::parse(self.head.uri.query().unwrap_or_default())?;
-        let calls = query.run(&server.endpoint).await?;
+        let calls = tokio::select! {
+        calls = query.run(&server.endpoint) => calls?,
+        () = server.deleted() => return Err(Refused::not_found("the server has been deleted")),
+        };
         let calls = RawJson::encode(&calls)
             .map_err(|error| Refused::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
         let mut response = json_response(StatusCode::OK, calls);

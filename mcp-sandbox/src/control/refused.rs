@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use mcp_testkit_core::{FileError, Masker, RawJson};
 use mcp_testkit_listener::{
-    Bytes, VerifyError,
+    Bytes, Endpoint, VerifyError,
     http::{HeaderValue, Response, StatusCode, header},
 };
 use serde_json::json;
@@ -62,7 +62,9 @@ pub(super) fn no_content() -> Response<Bytes> {
     response
 }
 
-pub(super) fn verdict(verified: Result<(), VerifyError>) -> Response<Bytes> {
+pub(super) fn verdict(verified: Result<(), VerifyError>, endpoint: &Endpoint) -> Response<Bytes> {
+    let deviations = endpoint.journal().deviations();
+    let deviations: Vec<_> = deviations.iter().map(ToString::to_string).collect();
     let problems = verified
         .as_ref()
         .err()
@@ -70,6 +72,6 @@ pub(super) fn verdict(verified: Result<(), VerifyError>) -> Response<Bytes> {
         .unwrap_or_default();
     json_response(
         StatusCode::OK,
-        json!({ "ok": problems.is_empty(), "problems": problems }),
+        json!({ "ok": problems.is_empty(), "problems": problems, "deviations": deviations }),
     )
 }

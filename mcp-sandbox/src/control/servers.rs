@@ -8,7 +8,10 @@ use std::{
 
 use mcp_testkit_listener::{Endpoint, ListenerBuilder, MocksFile, http::StatusCode};
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 
 use super::{mocks::Files, refused::Refused};
 use crate::token::random_hex;
@@ -21,6 +24,7 @@ pub(super) struct Server {
     pub(super) endpoint: Endpoint,
     pub(super) files: Mutex<Files>,
     last_use: Mutex<LastUse>,
+    is_deleted: watch::Sender<bool>,
 }
 
 struct LastUse {
@@ -34,11 +38,17 @@ impl Server {
         Arc::new(Self {
             endpoint,
             files: Mutex::default(),
+            is_deleted: watch::Sender::new(false),
             last_use: Mutex::new(LastUse {
                 time: Instant::now(),
                 entries: 0,
             }),
         })
+    }
+
+    pub(super) async fn deleted(&self) {
+        // This cannot fail, since `self` keeps the channel open.
+        _ = self.is_deleted.subscribe().wait_for(|it| *it).await;
     }
 
     /// For how long neither a test nor a client has been seen to use it.
@@ -146,8 +156,8 @@ impl Servers {
             .ok_or_else(|| self.unknown())?;
         self.default.endpoint.unnest(&prefix_of(id));
         // A request that waits for calls may keep the endpoint alive, but its clients must not wait.
-        server.endpoint.expire_sessions();
-        server.endpoint.end_subscriptions();
+        server.endpoint.shut_down();
+        server.is_deleted.send_replace(true);
         Ok(())
     }
 

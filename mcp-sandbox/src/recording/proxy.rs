@@ -86,7 +86,7 @@ impl ProxyBuilder {
     }
 
     /// Sets the listener's own options. The proxy takes the place of its fallback and its catalog,
-    /// and gives it the real server's name and capabilities.
+    /// and gives it the real server's name and capabilities, to which the mocks add theirs.
     pub fn listener(self, listener: ListenerBuilder) -> Self {
         Self { listener, ..self }
     }
@@ -118,6 +118,7 @@ impl ProxyBuilder {
         let upstreams = UpstreamPool::new(builder, target);
         let forwarder = Forwarder::new(upstreams, None, warnings, secrets.clone());
         let listener = imitate_server(self.listener, &client)
+            .also_declare_mounted()
             .workers(WORKERS)
             .masker(secrets.masker())
             .fallback(forwarder.clone())

@@ -227,3 +227,25 @@ async fn no_process_outlives_a_sweep_or_its_interruption() {
     interrupt(child).await.assert_fails(3, "interrupted");
     assert_all_gone(&fs::read_to_string(setup.path("ids")).unwrap());
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_child_that_the_shell_left_to_the_sweep_is_spared() {
+    let setup = Setup::new();
+    let script = r#"exec "$0" check-client --mocks mocks.json -- true 2> >(sort)"#;
+    let output = Command::new("bash")
+        .args(["-c", script, env!("CARGO_BIN_EXE_mcp-testkit")])
+        .current_dir(setup.path(""))
+        .output();
+    let sorted = String::from_utf8(output.await.unwrap().stdout).unwrap();
+    assert!(sorted.contains("sent nothing to the mock"), "{sorted}");
+}
+
+#[tokio::test]
+async fn a_secret_from_the_environment_is_masked() {
+    let setup = Setup::new();
+    let mut command = setup.command("", "echo bad $MY_API_KEY >&2; exit 1");
+    let output = command.env("MY_API_KEY", "zq81-k3j4-h5g6").output();
+    let said = String::from_utf8(output.await.unwrap().stderr).unwrap();
+    assert!(said.contains("bad ***"), "{said}");
+}

@@ -24,7 +24,7 @@ async fn each_server_has_its_own_mocks_calls_and_verdict() {
 
     assert_eq!(
         api.get(&format!("{a}/verify")).await,
-        json!({ "ok": true, "problems": [] })
+        json!({ "ok": true, "problems": [], "deviations": [] })
     );
     let verdict = api.get(&format!("{b}/verify")).await;
     assert!(
@@ -223,4 +223,42 @@ async fn changes_are_pushed_and_sessions_expired() {
         0
     );
     drop(client);
+}
+
+#[tokio::test]
+async fn deleting_a_server_ends_all_that_wait_on_it() {
+    for reply in [
+        json!({ "fault": "hang" }),
+        json!({ "progress": { "progress": 1 }, "fault": "hang" }),
+    ] {
+        let api = Api::start();
+        let (path, url) = api
+            .create(json!([{ "tool": "slow", "reply": reply }]))
+            .await;
+        let (client, _progress) = Client::connect(url).await.unwrap().with_progress();
+        let delete = async {
+            api.get(&format!("{path}/calls?name=slow&wait=10s")).await;
+            api.send(&format!("DELETE {path}"), "").await
+        };
+        let wait = format!("GET {path}/calls?name=other&wait=60s");
+        let (called, waited, _) =
+            tokio::join!(client.call_tool("slow", ()), api.send(&wait, ""), delete);
+        assert!(!called.unwrap_err().is_timeout());
+        assert_eq!(waited.0, 404);
+    }
+}
+
+#[tokio::test]
+async fn a_verdict_lists_the_rules_that_the_client_broke() {
+    let api = Api::start();
+    let (path, url) = api
+        .create(json!([{ "tool": "now", "reply": "noon" }]))
+        .await;
+    let client = Client::connect(url).await.unwrap();
+    client.with_header("accept", "*/*").ping().await.unwrap();
+    let verdict = api.get(&format!("{path}/verify")).await;
+    assert!(
+        text(&verdict["deviations"][0]).starts_with("[accept]"),
+        "{verdict}"
+    );
 }

@@ -92,3 +92,15 @@ async fn a_real_server_that_is_down_is_named_as_the_cause() {
     real.restart().unwrap();
     assert_eq!(call(&proxy, "echo", json!({ "message": "a" })).await, "a");
 }
+
+#[tokio::test]
+async fn the_mocks_add_their_capabilities_to_the_real_ones() {
+    let real = serve(fixtures::tools());
+    let proxy = Proxy::start(real.url()).await.unwrap();
+    proxy.mount(Mock::prompt("greet").respond(Reply::text("hi")));
+    let declared = Client::connect(proxy.url())
+        .await
+        .unwrap()
+        .server_capabilities();
+    assert!(declared.has("tools") && declared.has("prompts") && !declared.has("resources"));
+}

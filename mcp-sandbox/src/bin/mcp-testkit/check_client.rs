@@ -54,9 +54,9 @@ pub(crate) struct CheckClient {
 impl CheckClient {
     pub(crate) async fn run(self) -> Result<(), Failure> {
         check_outputs(&[("--junit", &self.junit)], [&self.mocks])?;
-        orphans::adopt();
+        let inherited = orphans::adopt();
         let outcome = unless_interrupted(async { self.report(&self.sweep().await?) }).await;
-        orphans::kill_all();
+        orphans::kill_all(&inherited);
         outcome
     }
 

@@ -71,7 +71,12 @@ impl ClientProcess<'_> {
     }
 
     fn masker(&self) -> Masker {
-        Target::from(self.described()).masker()
+        let mut masker = Target::from(self.described()).masker();
+        // The client inherits our environment, and may print a key from it when it fails.
+        for (name, value) in std::env::vars_os() {
+            masker = masker.with_named(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        masker
     }
 
     async fn run_bridged(&self, server: &Listener) -> io::Result<RunEnd> {

@@ -2,15 +2,20 @@
 //!
 //! Some SDKs start a server in a session of its own. Windows ends those with the client's job.
 
-/// Makes this process the parent of every descendant whose own parent dies.
+/// Makes this process the parent of every descendant whose own parent dies. It gives the children
+/// that the process has already, as a shell leaves it the reader of `> >(tee log)`.
 #[cfg(target_os = "linux")]
-pub(crate) fn adopt() {
+pub(crate) fn adopt() -> Vec<i32> {
     _ = nix::sys::prctl::set_child_subreaper(true);
+    children()
+        .into_iter()
+        .map(nix::unistd::Pid::as_raw)
+        .collect()
 }
 
-/// Kills every child of this process. Their children then become ours, and go in the next round.
+/// Kills every child that is not `spared`. Their children then become ours, and go in the next round.
 #[cfg(target_os = "linux")]
-pub(crate) fn kill_all() {
+pub(crate) fn kill_all(spared: &[i32]) {
     use nix::sys::{
         signal::{Signal, kill},
         wait::waitpid,
@@ -19,6 +24,7 @@ pub(crate) fn kill_all() {
     const MAX_ROUNDS: usize = 100;
     for _ in 0..MAX_ROUNDS {
         let mut killed = children();
+        killed.retain(|child| !spared.contains(&child.as_raw()));
         killed.retain(|child| kill(*child, Signal::SIGKILL).is_ok());
         if killed.is_empty() {
             return;
@@ -44,7 +50,9 @@ fn children() -> Vec<nix::unistd::Pid> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn adopt() {}
+pub(crate) fn adopt() -> Vec<i32> {
+    Vec::new()
+}
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn kill_all() {}
+pub(crate) fn kill_all(_spared: &[i32]) {}
