@@ -37,12 +37,25 @@ TOTALS = {
 # A scenario of this set times a reconnect, so the other sets run at a lower priority.
 TIMED_SET = ("client", "2025-11-25")
 # The suite runs these without scoring them.
-PENDING = {
+CLIENT_CREDENTIALS = ["auth/client-credentials-basic", "auth/client-credentials-jwt"]
+UNSCORED = {
     ("server", "2026-07-28"): [
         "json-schema-2020-12",
         "http-header-validation",
         "http-custom-header-server-validation",
+        # The suite skips every check of its tenth, `tasks-status-notifications`.
+        "tasks-lifecycle",
+        "tasks-capability-negotiation",
+        "tasks-wire-fields",
+        "tasks-request-state-removal",
+        "tasks-mrtr-input",
+        "tasks-request-headers",
+        "tasks-dispatch-and-envelope",
+        "tasks-required-task-error",
+        "tasks-mrtr-composition",
     ],
+    ("client", "2025-11-25"): CLIENT_CREDENTIALS,
+    ("client", "2026-07-28"): CLIENT_CREDENTIALS,
 }
 
 
@@ -156,8 +169,8 @@ def judge_set(side: str, revision: str) -> bool:
     """Prints the scores of a set that has run, and tells whether all of it passed."""
     output = output_of(side, revision)
     passed = tally(f"{side} {revision}", scored_scenarios(side, revision), output)
-    if pending := PENDING.get((side, revision)):
-        passed &= tally(f"{side} {revision}, pending", pending, output)
+    if unscored := UNSCORED.get((side, revision)):
+        passed &= tally(f"{side} {revision}, unscored", unscored, output)
     return passed
 
 

@@ -42,6 +42,12 @@ async fn main() -> Result<(), BoxError> {
 }
 
 fn oauth(scenario: &str, context: &Value) -> OAuth {
+    if let (Some(id), Some(key)) = (
+        context["client_id"].as_str(),
+        context["private_key_pem"].as_str(),
+    ) {
+        return OAuth::private_key_jwt(id, key, None);
+    }
     match (
         scenario,
         context["client_id"].as_str(),

@@ -24,6 +24,7 @@ pages! {
     gateway: "../docs/gateway.md",
     sandbox: "../docs/sandbox.md",
     scenarios: "../docs/scenarios.md",
+    tasks: "../docs/tasks.md",
     servers: "../docs/servers.md",
     recording: "../docs/recording.md",
     journal: "../docs/journal.md",

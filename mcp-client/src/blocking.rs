@@ -26,7 +26,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{
-    client::{self, ClientBuilder, Events, RawMessage, RawReply},
+    client::{self, ClientBuilder, Events, RawMessage, RawReply, TaskHandle},
     error::Error,
     hooks::Handler,
     target::Target,
@@ -41,8 +41,8 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         .expect("the system gives threads for a runtime")
 });
 
-/// Runs any future on the runtime that all blocking clients share, such as `events.recv()` or a
-/// `check`. Tasks that it starts, a hosted server's among them, go on afterwards.
+/// Runs any future on the runtime that all blocking clients share, such as `events.recv()`,
+/// `task.wait()` or a `check`. Tasks that it starts, a hosted server's among them, go on afterwards.
 ///
 /// # Panics
 ///
@@ -96,22 +96,25 @@ impl Client {
     }
 
     blocking_methods! {
-        fn call_tool(name: &str, arguments: impl Serialize) -> CallToolResult;
-        fn read_resource(uri: &str) -> ReadResourceResult;
-        fn get_prompt(name: &str, arguments: impl Serialize) -> GetPromptResult;
-        fn complete(params: CompleteParams) -> CompleteResult;
-        fn ping() -> ();
-        fn list_tools() -> Vec<Tool>;
-        fn list_resources() -> Vec<Resource>;
-        fn list_resource_templates() -> Vec<ResourceTemplate>;
-        fn list_prompts() -> Vec<Prompt>;
-        fn tool(name: &str) -> Option<Tool>;
-        fn logs(level: LogLevel) -> Events<LogMessage>;
-        fn subscribe(changes: impl IntoIterator<Item = Change>) -> Events<Change>;
-        fn request(method: &str, params: impl Serialize) -> RawJson;
-        fn notify(method: &str, params: impl Serialize) -> ();
-        fn send_raw(message: impl Into<RawMessage>) -> RawReply;
-    }
+            fn call_tool(name: &str, arguments: impl Serialize) -> CallToolResult;
+            fn read_resource(uri: &str) -> ReadResourceResult;
+            fn get_prompt(name: &str, arguments: impl Serialize) -> GetPromptResult;
+            fn complete(params: CompleteParams) -> CompleteResult;
+            fn ping() -> ();
+            fn list_tools() -> Vec<Tool>;
+            fn list_resources() -> Vec<Resource>;
+            fn list_resource_templates() -> Vec<ResourceTemplate>;
+            fn list_prompts() -> Vec<Prompt>;
+            fn tool(name: &str) -> Option<Tool>;
+            fn logs(level: LogLevel) -> Events<LogMessage>;
+            fn subscribe(changes: impl IntoIterator<Item = Change>) -> Events<Change>;
+            fn request(method: &str, params: impl Serialize) -> RawJson;
+            fn set_roots(uris: impl IntoIterator<Item = impl Into<String>>) -> ();
+    fn start_task(name: &str, arguments: impl Serialize) -> TaskHandle;
+    fn task(id: &str) -> TaskHandle;
+    fn notify(method: &str, params: impl Serialize) -> ();
+            fn send_raw(message: impl Into<RawMessage>) -> RawReply;
+        }
 
     /// Blocks on [`call_tool_as`](crate::Client::call_tool_as).
     ///
@@ -150,6 +153,12 @@ impl Client {
     #[must_use]
     pub fn with_handler(&self, handler: impl Handler) -> Self {
         Self(self.0.with_handler(handler))
+    }
+
+    /// Like [`without_tasks`](crate::Client::without_tasks).
+    #[must_use]
+    pub fn without_tasks(&self) -> Self {
+        Self(self.0.without_tasks())
     }
 
     /// Like [`with_progress`](crate::Client::with_progress).

@@ -60,7 +60,9 @@ pub mod transport;
 
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
-pub use client::{Arguments, Client, ClientBuilder, Events, Operation, RawMessage, RawReply};
+pub use client::{
+    Arguments, Client, ClientBuilder, Events, Operation, RawMessage, RawReply, TaskHandle,
+};
 pub use error::{Error, HttpError, OtherError, TimeoutError, TransportError};
 pub use hooks::{Answers, Challenge, Credentials, Handler};
 pub use http;

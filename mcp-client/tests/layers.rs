@@ -41,7 +41,7 @@ fn the_protocol_is_layered() {
         "resumption",
         "destination",
         // The parts of a connection.
-        "tasks",
+        "background",
         "wire",
         "authorizer",
         "session",
@@ -50,6 +50,8 @@ fn the_protocol_is_layered() {
         "calls",
         "raw_calls",
         "open_questions",
+        "followed_tasks",
+        "task_questions",
         "subscribers",
         "tool_schemas",
         "tools",
@@ -75,6 +77,7 @@ fn the_protocol_is_layered() {
         "call",
         "lists",
         "tool_calls",
+        "running_task",
         "requests",
         "subscriptions",
         "raw",
@@ -232,6 +235,7 @@ fn scenarios_import_only_downwards() {
 #[test]
 fn oauth_imports_only_downwards() {
     let layers = [
+        "assertion",
         "requester",
         "challenge",
         "discovery",

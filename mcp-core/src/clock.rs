@@ -15,3 +15,8 @@ pub fn paused_clock_advice() -> &'static str {
      the peer is behind one, connect in memory with `Listener::start_local()` and \
      `connect_stream(server.connect())`, or with `Target::in_process`."
 }
+
+/// `time` as RFC 3339 writes it, to the millisecond.
+pub fn timestamp(time: std::time::SystemTime) -> String {
+    humantime::format_rfc3339_millis(time.max(std::time::UNIX_EPOCH)).to_string()
+}

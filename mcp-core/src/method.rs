@@ -44,6 +44,16 @@ pub const CREATE_MESSAGE: &str = "sampling/createMessage";
 /// Asks for the client's roots.
 pub const LIST_ROOTS: &str = "roots/list";
 
+/// Asks for the state of a task.
+pub const GET_TASK: &str = "tasks/get";
+/// Waits for the result of a task, in 2025-11-25.
+pub const TASK_RESULT: &str = "tasks/result";
+/// Lists the caller's tasks, in 2025-11-25.
+pub const LIST_TASKS: &str = "tasks/list";
+/// Answers the questions of a task, in the extension.
+pub const UPDATE_TASK: &str = "tasks/update";
+/// Cancels a task.
+pub const CANCEL_TASK: &str = "tasks/cancel";
 /// Ends the handshake.
 pub const INITIALIZED: &str = "notifications/initialized";
 /// Withdraws a request.
@@ -66,6 +76,11 @@ pub const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
 pub const LISTEN_ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 /// Says that the user finished a URL elicitation.
 pub const ELICITATION_COMPLETE: &str = "notifications/elicitation/complete";
+
+/// Says that the status of a task changed, in 2025-11-25.
+pub const TASK_STATUS: &str = "notifications/tasks/status";
+/// Says that a task changed, in the extension.
+pub const TASK_CHANGED: &str = "notifications/tasks";
 
 /// Who may send a method.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -93,7 +108,7 @@ pub struct Method {
     pub until: Revision,
     /// The capability that it belongs to, such as `tools`.
     pub capability: Option<&'static str>,
-    /// The parameter that names the tool, prompt or resource that it acts on.
+    /// The parameter that names the tool, prompt, resource or task that it acts on.
     pub name_key: Option<&'static str>,
     /// Whether a stateless HTTP request repeats that name in the `Mcp-Name` header.
     pub has_name_header: bool,
@@ -109,8 +124,8 @@ pub struct Method {
     pub opens_connection: bool,
 }
 
-/// Every method of every revision, except those of tasks. The commonest come first, since
-/// [`Method::find`] searches in order.
+/// Every method of every revision, with those of the tasks extension. The commonest come first,
+/// since [`Method::find`] searches in order.
 pub const ALL: &[Method] = &[
     Method {
         has_arguments: true,
@@ -151,6 +166,11 @@ pub const ALL: &[Method] = &[
         ..from_client(UNSUBSCRIBE).of("resources").until(V2025_11_25)
     },
     from_client(LISTEN).since(V2026_07_28),
+    from_either(GET_TASK).since(V2025_11_25).names_task(),
+    from_either(CANCEL_TASK).since(V2025_11_25).names_task(),
+    from_either(TASK_RESULT).only(V2025_11_25).names_task(),
+    from_either(LIST_TASKS).only(V2025_11_25),
+    from_client(UPDATE_TASK).since(V2026_07_28).names_task(),
     from_server(ELICIT).of("elicitation").since(V2025_06_18),
     from_server(CREATE_MESSAGE).of("sampling"),
     from_server(LIST_ROOTS).of("roots"),
@@ -166,12 +186,13 @@ pub const ALL: &[Method] = &[
     from_server(LISTEN_ACKNOWLEDGED).since(V2026_07_28),
     from_server(ELICITATION_COMPLETE)
         .of("elicitation")
-        .since(V2025_11_25)
-        .until(V2025_11_25),
+        .only(V2025_11_25),
+    from_either(TASK_STATUS).only(V2025_11_25),
+    from_server(TASK_CHANGED).since(V2026_07_28),
 ];
 
 impl Method {
-    /// The row of the method `name`. An extension's method has none.
+    /// The row of the method `name`. The method of an extension that we do not know has none.
     pub fn find(name: &str) -> Option<&'static Self> {
         ALL.iter().find(|method| method.name == name)
     }
@@ -198,6 +219,16 @@ impl Method {
 
     const fn until(mut self, revision: Revision) -> Self {
         self.until = revision;
+        self
+    }
+
+    const fn only(self, revision: Revision) -> Self {
+        self.since(revision).until(revision)
+    }
+
+    const fn names_task(mut self) -> Self {
+        self.name_key = Some("taskId");
+        self.has_name_header = true;
         self
     }
 
@@ -264,11 +295,19 @@ pub fn is_notification(method: &str) -> bool {
     method.starts_with("notifications/")
 }
 
+/// Whether `method` is a request about tasks, in either design.
+pub fn is_about_tasks(method: &str) -> bool {
+    matches!(
+        method,
+        GET_TASK | TASK_RESULT | LIST_TASKS | UPDATE_TASK | CANCEL_TASK
+    )
+}
+
 /// The parameter that names the tool, prompt or resource which `method` runs.
 ///
 /// `resources/subscribe` names a resource but does not run it, so it has none here.
 pub fn run_name_key(method: &str) -> Option<&'static str> {
     Method::find(method)
-        .filter(|method| method.has_name_header)?
+        .filter(|method| method.may_ask)?
         .name_key
 }

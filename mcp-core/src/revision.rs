@@ -90,6 +90,11 @@ impl Revision {
         self >= Self::V2026_07_28
     }
 
+    /// Whether tasks are part of the protocol itself. Later revisions have them as an extension.
+    pub fn has_core_tasks(self) -> bool {
+        self == Self::V2025_11_25
+    }
+
     /// Whether the keys of `_meta` have a prescribed form.
     pub(crate) fn has_meta_key_format(self) -> bool {
         self >= Self::V2025_06_18

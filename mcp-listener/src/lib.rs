@@ -28,6 +28,7 @@
 //! |---|---|
 //! | say what the server does | [`Mock`], [`matchers`], [`Reply`], [`MocksFile`] |
 //! | compute replies | [`responders`], [`Responder`], [`Call`] |
+//! | run a call as a task | [`Reply::in_task`], [`responders::in_task`] |
 //! | misbehave on purpose | [`Fault`], [`Quirk`], [`Gate`] |
 //! | check what the client did | [`Endpoint::verify`], [`Endpoint::wait_for`], [`Journal`] |
 //! | embed it in a tool | [`Endpoint`], [`Settings`], [`Route`] |

@@ -27,7 +27,7 @@ fn the_files_of_each_system_import_only_downwards() {
     );
     assert_order(
         "fixtures::everything",
-        "helpers media resources content forms notifications prompts questions schemas",
+        "helpers media resources content forms notifications prompts questions schemas tasks",
     );
     assert_order(
         "sandbox",

@@ -91,6 +91,7 @@ impl From<Error> for Sample {
         match &error {
             Error::Tool(result) => Self::failure(Self::SERVER_ERROR, result.text()),
             Error::Rpc(error) => Self::failure(Self::SERVER_ERROR, error.message()),
+            Error::TaskCancelled(_) => Self::failure(Self::SERVER_ERROR, error.to_string()),
             Error::Other(error) => Self::failure(Self::ACTION_ERROR, error.to_string()),
             // Our own errors already hold their causes, with secrets masked.
             _ => Self {

@@ -58,12 +58,6 @@ impl Options {
         {
             return Err(NOT_READ_ONLY.to_owned());
         }
-        if tool
-            .get("execution")
-            .is_some_and(|it| it["taskSupport"] == "required")
-        {
-            return Err("it runs only as a task".to_owned());
-        }
         Labeller::new(tool.input_schema().unwrap_or(&Value::Bool(true)), revision)
             .map_err(|error| format!("no input can be labelled by its schema: {error}"))
     }

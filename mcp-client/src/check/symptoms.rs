@@ -47,7 +47,13 @@ pub(super) fn no_answer(trial: &Trial) -> Vec<Finding> {
             let after = timeout.after();
             Finding::warning(
                 rules::SLOW_CALL,
-                format_args!("it still reported progress after {after:?}"),
+                format_args!(
+                    "{} after {after:?}",
+                    match timeout.is_of_running_task() {
+                        true => "its task was still running",
+                        false => "it still reported progress",
+                    }
+                ),
             )
         }
         Some(Error::Timeout(timeout)) => {

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mcp_testkit_core::{
     Limits, Masker, Observer, Revision, Rule, TransportKind,
-    model::{Capabilities, Implementation},
+    model::{Answer, Capabilities, Implementation},
 };
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -104,7 +104,8 @@ impl ClientBuilder {
         self.with(|options| options.timeout = timeout.into())
     }
 
-    /// Also fails a call that goes this long with no progress. Calls then ask for progress.
+    /// Also fails a call that goes this long with no progress. Calls then ask for progress. A task
+    /// is held only to the `timeout`.
     pub fn idle_timeout(self, timeout: Duration) -> Self {
         self.with(|options| options.idle_timeout = Some(timeout))
     }
@@ -132,9 +133,21 @@ impl ClientBuilder {
         self.with(|options| options.handler = Some(Arc::new(handler)))
     }
 
-    /// Declares these capabilities, rather than the handler's.
+    /// Declares these capabilities, rather than the handler's and the tasks extension.
     pub fn capabilities(self, capabilities: Capabilities) -> Self {
         self.with(|options| options.capabilities = Some(capabilities))
+    }
+
+    /// Declares an extension, such as `io.modelcontextprotocol/ui`, beside the other capabilities.
+    /// One that has no settings takes `json!({})`. [`Client::request`] sends its methods.
+    pub fn extension(self, name: &str, settings: serde_json::Value) -> Self {
+        self.with(|options| options.extensions.push((name.to_owned(), settings)))
+    }
+
+    /// Answers every request for the roots with these URIs, whatever the handler, and declares that
+    /// [`Client::set_roots`] may change them.
+    pub fn roots(self, uris: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with(|options| options.roots = Some(Answer::roots(uris)))
     }
 
     /// Fails a call when the server breaks a rule, rather than noting it.

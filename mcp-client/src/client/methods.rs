@@ -29,7 +29,7 @@ pub(super) fn encode(value: impl Serialize) -> Result<Option<RawJson>, Error> {
 }
 
 /// The parameters that call a tool or get a prompt.
-fn name_and_arguments(name: &str, arguments: impl Serialize) -> Result<RawJson, Error> {
+pub(super) fn name_and_arguments(name: &str, arguments: impl Serialize) -> Result<RawJson, Error> {
     const KEYS_AND_PUNCTUATION_BYTES: usize = 32;
     let arguments = encode(arguments)?.unwrap_or(RawJson::EMPTY_OBJECT);
     let capacity = name.len() + arguments.as_str().len() + KEYS_AND_PUNCTUATION_BYTES;
@@ -41,6 +41,9 @@ fn name_and_arguments(name: &str, arguments: impl Serialize) -> Result<RawJson, 
 
 impl Client {
     /// Calls a tool. The arguments are anything that serializes to an object, or `()` for none.
+    ///
+    /// If the server runs the call as a task, this follows it to its result within the timeout, and
+    /// dropping the future cancels it.
     ///
     /// # Errors
     ///
@@ -76,18 +79,23 @@ impl Client {
         name: &str,
         arguments: impl Serialize,
     ) -> Result<(CallToolResult, RawJson), Error> {
-        let connection = self.connection();
-        let params = Some(name_and_arguments(name, arguments)?);
-        let raw = requests::request(connection, method::CALL_TOOL, params, &self.options).await?;
-        let result: CallToolResult = results::decode(connection.judge(), method::CALL_TOOL, &raw)?;
+        let params = name_and_arguments(name, arguments)?;
+        let raw = requests::call_tool(self.connection(), params, &self.options).await?;
+        Ok((self.tool_result(&raw)?, raw))
+    }
+
+    /// Reads a tool's result. One that says that the tool failed is an error.
+    pub(super) fn tool_result(&self, raw: &RawJson) -> Result<CallToolResult, Error> {
+        let result: CallToolResult =
+            results::decode(self.connection().judge(), method::CALL_TOOL, raw)?;
         if result.is_error() {
             // The error may quote our credentials, and is shown by code that has no masker.
             let masker = self.journal().masker().without_built_in_rules();
             return Err(Error::Tool(
-                masker.mask_json(&raw).decode().unwrap_or(result),
+                masker.mask_json(raw).decode().unwrap_or(result),
             ));
         }
-        Ok((result, raw))
+        Ok(result)
     }
 
     /// Reads a resource.

@@ -1,7 +1,7 @@
 //! The public [`Client`]. Its methods are thin, and leave the work to `protocol`.
 //!
-//! They are grouped by file: `methods` has the typed requests, `streams` the notifications, and
-//! `raw` what the typed methods will not send.
+//! They are grouped by file: `methods` has the typed requests, `streams` the notifications, `task`
+//! the steps of a task, and `raw` what the typed methods will not send.
 
 pub(crate) mod argument_types;
 mod arguments;
@@ -11,6 +11,7 @@ mod methods;
 pub(crate) mod operation;
 mod raw;
 mod streams;
+mod task;
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -25,6 +26,7 @@ pub use builder::ClientBuilder;
 pub use events::Events;
 pub use operation::Operation;
 pub use raw::{RawMessage, RawReply};
+pub use task::TaskHandle;
 
 use crate::{
     error::Error,

@@ -128,7 +128,8 @@ impl fmt::Debug for RawReply {
 impl Client {
     /// Sends a request of any method, and gives its result as it came. The client adds the id and
     /// what the era needs, and answers questions. `params` go as they are, even if they are no
-    /// object; `()` sends none.
+    /// object; `()` sends none. A task that you ask for by hand, with `task` in `params` or with the
+    /// extension in your own capabilities, is given as it comes, and any other is followed.
     ///
     /// # Errors
     ///

@@ -2,7 +2,7 @@
 
 use mcp_testkit_core::{
     Limits, Message, method,
-    model::{Change, LogLevel, LogMessage, Progress},
+    model::{Answer, Change, LogLevel, LogMessage, Progress},
 };
 
 use super::{Client, events::Events};
@@ -59,6 +59,55 @@ impl Client {
         Ok(events)
     }
 
+    /// A clone whose calls take their own log messages, and the stream on which those arrive in place
+    /// of that of [`logs`](Self::logs), which asks for them. A message is a call's own if it comes in
+    /// its HTTP response, names its task, or comes while no other call waits.
+    pub fn with_own_logs(&self) -> (Self, Events<LogMessage>) {
+        let (sink, events) = self.events();
+        (
+            self.with_options(|options| options.logs = Some(sink)),
+            events,
+        )
+    }
+
+    /// Gives the [id](crate::model::Question::elicitation_id) of each elicitation by URL that the
+    /// server reports as finished from now on. Only 2025-11-25 has such reports.
+    pub fn completed_elicitations(&self) -> Events<String> {
+        let (sink, events) = self.events();
+        self.connection().forward_notifications(sink, |message| {
+            let is_report = message.method() == Some(method::ELICITATION_COMPLETE);
+            message
+                .params()
+                .filter(|_| is_report)?
+                .get("elicitationId")?
+                .decode()
+                .ok()
+        });
+        events
+    }
+
+    /// Changes the [roots](crate::ClientBuilder::roots), and tells the server. A stateless server is
+    /// not told, since it asks in each call.
+    ///
+    /// # Errors
+    ///
+    /// If the builder has set no roots, or the notification cannot be sent.
+    pub async fn set_roots(
+        &self,
+        uris: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<(), Error> {
+        if self.connection().options().roots.is_none() {
+            return Err(Error::usage(
+                "roots can change only if the builder has set them with `roots`",
+            ));
+        }
+        *self.connection().roots().lock() = Some(Answer::roots(uris));
+        if self.revision().is_stateless() {
+            return Ok(());
+        }
+        self.notify(method::ROOTS_CHANGED, ()).await
+    }
+
     /// Gives the `params` of each log message from now on, without asking for any.
     #[cfg(feature = "scenario")]
     pub(crate) fn log_params(&self) -> Events<mcp_testkit_core::RawJson> {
@@ -91,7 +140,7 @@ impl Client {
         Ok(events)
     }
 
-    fn events<T>(&self) -> (Sink<T>, Events<T>) {
+    pub(super) fn events<T>(&self) -> (Sink<T>, Events<T>) {
         Events::new(&self.connection().options().limits, self.options.timeout)
     }
 }

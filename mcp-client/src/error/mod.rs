@@ -6,8 +6,11 @@ use std::{fmt, io, process::ExitStatus, sync::Arc, time::Duration};
 
 use http::StatusCode;
 use mcp_testkit_core::{
-    BoxError, Deviation, LimitExceeded, Masker, RawJson, RpcError, clock::paused_clock_advice,
-    model::CallToolResult, text, wire::BodyError,
+    BoxError, Deviation, LimitExceeded, Masker, RawJson, RpcError,
+    clock::paused_clock_advice,
+    model::{CallToolResult, Question, Task},
+    text,
+    wire::BodyError,
 };
 
 pub use http_error::HttpError;
@@ -39,6 +42,9 @@ pub enum Error {
     /// The server answered with a JSON-RPC error.
     #[error(transparent)]
     Rpc(RpcError),
+    /// The call's task was cancelled, by this client or on the server.
+    #[error("the task was cancelled{}", .0.message().map(|it| format!(": {}", masked(it, MAX_MESSAGE_BYTES))).unwrap_or_default())]
+    TaskCancelled(Task),
     /// The server answered with an HTTP status in place of a message.
     #[error(transparent)]
     Http(HttpError),
@@ -125,6 +131,14 @@ impl Error {
         }
     }
 
+    /// The URLs that a server of 2025-11-25 wants opened before the call is sent again.
+    pub fn elicitations(&self) -> Vec<Question> {
+        match self {
+            Self::Rpc(error) => error.elicitations(),
+            _ => Vec::new(),
+        }
+    }
+
     /// The HTTP status that came in place of a message. A JSON-RPC error has a [`code`](Self::code)
     /// instead, whichever status carried it.
     pub fn status(&self) -> Option<StatusCode> {
@@ -152,10 +166,10 @@ impl Error {
         matches!(self, Self::Timeout(_))
     }
 
-    /// Whether the server processed the call and returned an error: a tool error or a JSON-RPC
-    /// error. Otherwise the exchange could not be completed.
+    /// Whether the server processed the call and returned an error: a tool error, a JSON-RPC
+    /// error or a cancelled task. Otherwise the exchange could not be completed.
     pub fn is_from_server(&self) -> bool {
-        matches!(self, Self::Tool(_) | Self::Rpc(_))
+        matches!(self, Self::Tool(_) | Self::Rpc(_) | Self::TaskCancelled(_))
     }
 
     /// A transport error with no cause. `message` must already be masked and safe to print.
@@ -219,7 +233,16 @@ impl Error {
             after,
             waiting_for: waiting_for.into() + paused_clock_advice(),
             is_unsent: false,
+            is_of_running_task: false,
         })
+    }
+
+    /// Marks a timeout in which the server went on answering, but its task did not end.
+    pub(crate) fn of_running_task(mut self) -> Self {
+        if let Self::Timeout(error) = &mut self {
+            error.is_of_running_task = true;
+        }
+        self
     }
 
     /// Whether a failure to connect in one revision says that the server does not speak it.
@@ -325,6 +348,7 @@ pub struct TimeoutError {
     after: Duration,
     waiting_for: String,
     is_unsent: bool,
+    is_of_running_task: bool,
 }
 
 /// It reads like `Display`, so that `unwrap` shows a server's last output as lines.
@@ -338,5 +362,10 @@ impl TimeoutError {
     /// How long the wait was.
     pub fn after(&self) -> Duration {
         self.after
+    }
+
+    /// Whether the server went on answering, and it is only its task that took too long.
+    pub fn is_of_running_task(&self) -> bool {
+        self.is_of_running_task
     }
 }

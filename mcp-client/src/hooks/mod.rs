@@ -6,4 +6,4 @@ mod options;
 
 pub use credentials::{Challenge, Credentials};
 pub use handler::{Answers, Handler};
-pub(crate) use options::Options;
+pub(crate) use options::{Options, remove_tasks_extension};

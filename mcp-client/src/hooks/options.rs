@@ -4,9 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use mcp_testkit_core::{
     Limits, Masker, Observer, Revision, Rule, TransportKind,
-    model::{Capabilities, Implementation},
+    model::{Answer, Capabilities, Implementation, Task},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{credentials::Credentials, handler::Handler};
 use crate::{
@@ -33,6 +33,8 @@ pub(crate) struct Options {
     pub(crate) probe_timeout: Duration,
     pub(crate) info: Implementation,
     pub(crate) capabilities: Option<Capabilities>,
+    pub(crate) extensions: Vec<(String, Value)>,
+    pub(crate) roots: Option<Answer>,
     pub(crate) handler: Option<Arc<dyn Handler>>,
     pub(crate) connector: Option<Arc<dyn Connector>>,
     pub(crate) observers: Vec<Arc<dyn Observer>>,
@@ -68,6 +70,8 @@ impl Default for Options {
             probe_timeout: Duration::from_secs(1),
             info: Implementation::new("mcp-testkit", env!("CARGO_PKG_VERSION")),
             capabilities: None,
+            extensions: Vec::new(),
+            roots: None,
             handler: None,
             connector: None,
             observers: Vec::new(),
@@ -89,7 +93,7 @@ impl Default for Options {
 
 impl Options {
     /// The capabilities that the user has set, or else those of the handler.
-    pub(crate) fn declared_capabilities(&self) -> Capabilities {
+    fn given_capabilities(&self) -> Capabilities {
         match (&self.capabilities, &self.handler) {
             (Some(capabilities), _) => capabilities.clone(),
             (None, Some(handler)) => handler.capabilities(),
@@ -97,9 +101,31 @@ impl Options {
         }
     }
 
+    /// The given capabilities, with the extensions and the roots of the builder.
+    pub(crate) fn declared_capabilities(&self) -> Capabilities {
+        let mut declared = self.given_capabilities();
+        for (name, settings) in &self.extensions {
+            declared = declared.with_extension(name, settings.clone());
+        }
+        if self.roots.is_some() {
+            declared = declared.with("roots", json!({ "listChanged": true }));
+        }
+        declared
+    }
+
+    /// Whether the user has written the tasks extension into the capabilities.
+    pub(crate) fn has_tasks_by_hand(&self) -> bool {
+        self.given_capabilities()
+            .extension(Task::EXTENSION)
+            .is_some()
+    }
+
     /// The capabilities that are declared in `revision`: those that it does not have are left out.
     pub(crate) fn capabilities_in(&self, revision: Revision) -> Value {
-        let declared = self.declared_capabilities();
+        let mut declared = self.declared_capabilities();
+        if self.capabilities.is_none() && declared.extension(Task::EXTENSION).is_none() {
+            declared = declared.with_extension(Task::EXTENSION, json!({}));
+        }
         let has_only_urls = declared.has("elicitation.url") && !declared.has("elicitation.form");
         let mut capabilities = Value::from(declared);
         let mut remove = |parent: &str, key: &str| {
@@ -119,6 +145,8 @@ impl Options {
         }
         if revision.is_stateless() {
             remove("/roots", "listChanged");
+        } else if !self.has_tasks_by_hand() {
+            remove_tasks_extension(&mut capabilities);
         }
         capabilities
     }
@@ -131,4 +159,19 @@ impl Options {
         dialer.tls.clone_from(&self.tls);
         dialer
     }
+}
+
+/// Gives `false` if `capabilities` did not declare it.
+pub(crate) fn remove_tasks_extension(capabilities: &mut Value) -> bool {
+    let Some(Value::Object(extensions)) = capabilities.get_mut("extensions") else {
+        return false;
+    };
+    let was_declared = extensions.remove(Task::EXTENSION).is_some();
+    if was_declared
+        && extensions.is_empty()
+        && let Value::Object(all) = capabilities
+    {
+        all.remove("extensions");
+    }
+    was_declared
 }

@@ -72,13 +72,18 @@ impl TlsOptions {
         }
     }
 
+    pub(crate) fn provider(&self) -> Result<Arc<CryptoProvider>, Error> {
+        self.provider
+            .clone()
+            .or_else(default_provider)
+            .ok_or_else(|| {
+                Error::usage("HTTPS needs a provider: enable `tls-ring` or call `crypto_provider`")
+            })
+    }
+
     fn build_connector(&self) -> Result<TlsConnector, Error> {
         let roots = self.roots()?;
-        let Some(provider) = self.provider.clone().or_else(default_provider) else {
-            return Err(Error::usage(
-                "HTTPS needs a provider: enable `tls-ring` or call `crypto_provider`",
-            ));
-        };
+        let provider = self.provider()?;
         let mut config = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(Error::usage)?

@@ -77,6 +77,20 @@ impl OAuth {
         Self::without_user().with_client(id, Some(secret))
     }
 
+    /// Uses the client credentials flow, in which the client proves who it is with a JWT that it
+    /// signs (`private_key_jwt`). `pem` is a P-256, P-384, Ed25519 or RSA key, and `key_id` its `kid`.
+    ///
+    /// Needs the feature `tls`, whose provider does the signing.
+    #[cfg(feature = "tls")]
+    pub fn private_key_jwt(id: &str, pem: impl Into<Vec<u8>>, key_id: Option<&str>) -> Self {
+        let mut oauth = Self::without_user().with_client(id, None);
+        oauth.client.key = Some(super::assertion::ClientKey {
+            pem: pem.into(),
+            id: key_id.map(str::to_owned),
+        });
+        oauth
+    }
+
     fn without_user() -> Self {
         Self {
             user: None,
@@ -182,6 +196,8 @@ impl OAuth {
             requester,
             server: found.server,
             resource: found.resource,
+            #[cfg(feature = "tls")]
+            key: self.client.key.clone(),
             scopes,
         };
         let tokens = match &self.user {

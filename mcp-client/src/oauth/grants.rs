@@ -35,6 +35,8 @@ pub(super) struct TokenSource {
     /// The resource indicator of RFC 8707. Every request names it.
     pub(super) resource: String,
     pub(super) identity: Identity,
+    #[cfg(feature = "tls")]
+    pub(super) key: Option<super::assertion::ClientKey>,
     pub(super) scopes: BTreeSet<String>,
 }
 
@@ -83,6 +85,17 @@ impl TokenSource {
             .exchange_client_credentials()
             .add_scopes(self.scopes())
             .add_extra_param("resource", &self.resource);
+        #[cfg(feature = "tls")]
+        let request = match &self.key {
+            Some(key) => {
+                let provider = self.requester.tls.provider()?;
+                let assertion = key.assertion(&provider, &self.identity.id, &self.server.issuer)?;
+                request
+                    .add_extra_param("client_assertion_type", super::assertion::ASSERTION_TYPE)
+                    .add_extra_param("client_assertion", assertion)
+            }
+            None => request,
+        };
         read_tokens(request.request_async(&self.endpoint()).await)
     }
 

@@ -15,6 +15,8 @@
 // server by `discovery`, gets a client id by `registration`, and gets `tokens` by one of the
 // `grants`.
 
+#[cfg(feature = "tls")]
+mod assertion;
 mod challenge;
 mod credentials;
 mod discovery;

@@ -25,6 +25,8 @@ pub(super) struct ClientOptions {
     pub(super) registered: Option<RegisteredClient>,
     pub(super) metadata_document: Option<String>,
     pub(super) redirect_uri: String,
+    #[cfg(feature = "tls")]
+    pub(super) key: Option<super::assertion::ClientKey>,
 }
 
 /// A client that an authorization server knows.
@@ -75,6 +77,8 @@ impl Default for ClientOptions {
             registered: None,
             metadata_document: None,
             redirect_uri: DEFAULT_REDIRECT_URI.to_owned(),
+            #[cfg(feature = "tls")]
+            key: None,
         }
     }
 }

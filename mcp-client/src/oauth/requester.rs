@@ -26,6 +26,8 @@ pub(super) struct Requester {
     http: Http,
     /// True if the MCP server itself is on plain HTTP, as in a test.
     allows_plain_http: bool,
+    #[cfg(feature = "tls")]
+    pub(super) tls: std::sync::Arc<crate::net::TlsOptions>,
 }
 
 pub(super) fn is_loopback(url: &Url) -> bool {
@@ -42,6 +44,8 @@ impl Requester {
         Self {
             http: Http::new(challenge.options.dialer(), false),
             allows_plain_http: challenge.server().scheme() == "http",
+            #[cfg(feature = "tls")]
+            tls: challenge.options.tls.clone(),
         }
     }
 

@@ -10,7 +10,13 @@ use super::requester::Requester;
 use crate::error::Error;
 
 /// The parameters of a token request that a provider's error must not bring to light.
-const SECRET_PARAMETERS: &[&str] = &["code", "code_verifier", "refresh_token", "client_secret"];
+const SECRET_PARAMETERS: &[&str] = &[
+    "code",
+    "code_verifier",
+    "refresh_token",
+    "client_secret",
+    "client_assertion",
+];
 const MAX_SHOWN_BYTES: usize = 600;
 
 /// Sends the token requests of the `oauth2` crate. That crate reads only what RFC 6749 allows, so

@@ -3,7 +3,7 @@
 use std::{pin::pin, sync::Arc};
 
 use http::HeaderValue;
-use mcp_testkit_core::{RawJson, text};
+use mcp_testkit_core::{RawJson, json::ObjectWriter, text};
 use tokio::time::Instant;
 
 use super::{
@@ -23,6 +23,8 @@ pub(super) struct Call<'a> {
     started: Instant,
     rounds: usize,
     renewals: Renewals,
+    /// Whether its result is a task, which stands in for the real one.
+    has_begun_task: bool,
 }
 
 impl<'a> Call<'a> {
@@ -41,6 +43,7 @@ impl<'a> Call<'a> {
             started: Instant::now(),
             rounds: 0,
             renewals: Renewals::default(),
+            has_begun_task: false,
         }
     }
 
@@ -58,6 +61,21 @@ impl<'a> Call<'a> {
 
     pub(super) fn params(&self) -> Option<&RawJson> {
         self.params.as_ref()
+    }
+
+    pub(super) fn started(&self) -> Instant {
+        self.started
+    }
+
+    pub(super) fn has_begun_task(&self) -> bool {
+        self.has_begun_task
+    }
+
+    /// Has the call ask for a task, as a client does in 2025-11-25.
+    pub(super) fn ask_for_task(&mut self) {
+        let params =
+            ObjectWriter::new().extend(self.params.as_ref().unwrap_or(&RawJson::EMPTY_OBJECT));
+        self.params = Some(params.raw("task", &RawJson::EMPTY_OBJECT).finish());
     }
 
     /// Starts the clock again, after time that the client has spent on its own needs.
@@ -78,6 +96,10 @@ impl<'a> Call<'a> {
             // The rare steps are boxed, so that an ordinary call does not carry their futures.
             match outcome {
                 Ok(CheckedResult::Complete(result)) => return Ok(result),
+                Ok(CheckedResult::Task(result)) => {
+                    self.has_begun_task = true;
+                    return Ok(result);
+                }
                 Ok(CheckedResult::InputRequired(result)) => Box::pin(self.answer(result)).await?,
                 Err(error) => Box::pin(self.renew_credentials(error, authorization)).await?,
             }

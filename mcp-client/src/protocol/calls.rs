@@ -12,8 +12,8 @@ use mcp_testkit_core::Message;
 use parking_lot::Mutex;
 
 use super::{
+    background::Background,
     pending::{DelayedFailure, PendingCalls, Recipient, Strictness},
-    tasks::Tasks,
 };
 use crate::error::Error;
 
@@ -47,20 +47,25 @@ impl RequestIds {
 pub(super) struct Calls {
     pending: Arc<Mutex<PendingCalls>>,
     ids: RequestIds,
-    tasks: Tasks,
+    background: Background,
 }
 
 impl Calls {
-    pub(super) fn new(ids: RequestIds, tasks: Tasks) -> Self {
+    pub(super) fn new(ids: RequestIds, background: Background) -> Self {
         Self {
             pending: Arc::new(Mutex::new(PendingCalls::new())),
             ids,
-            tasks,
+            background,
         }
     }
 
     pub(super) fn new_id(&self) -> u64 {
         self.ids.take()
+    }
+
+    /// The id that the next request will have.
+    pub(super) fn next_id(&self) -> u64 {
+        self.ids.peek()
     }
 
     /// Asks the state machine something.
@@ -101,7 +106,7 @@ impl Calls {
 
     fn fail_later(&self, failure: DelayedFailure) {
         let calls = self.clone();
-        self.tasks.spawn(async move {
+        self.background.spawn(async move {
             tokio::time::sleep(LOST_RESPONSE_DELAY).await;
             calls.settle(failure.id, Err(failure.error));
         });

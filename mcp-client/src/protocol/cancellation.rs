@@ -8,7 +8,10 @@ use mcp_testkit_core::{
 };
 use serde_json::json;
 
-use super::{connection::Connection, outgoing, session::Session, tasks::COURTESY_TIMEOUT};
+use super::{
+    background::COURTESY_TIMEOUT, connection::Connection, judge::results::asks_for_task, outgoing,
+    session::Session,
+};
 
 /// Cancels request `id` when it is dropped, unless the request has been settled by then.
 pub(super) struct CancelOnDrop<'a> {
@@ -16,6 +19,7 @@ pub(super) struct CancelOnDrop<'a> {
     pub(super) session: &'a Arc<Session>,
     pub(super) id: u64,
     pub(super) method: &'a str,
+    pub(super) params: Option<&'a RawJson>,
 }
 
 impl Drop for CancelOnDrop<'_> {
@@ -27,6 +31,10 @@ impl Drop for CancelOnDrop<'_> {
         }
         // `initialize` must not be cancelled, and a server may take no notification before it.
         if Method::find(self.method).is_some_and(|known| known.opens_connection) {
+            return;
+        }
+        // Only `tasks/cancel` may cancel a request for a task, and its id has not come yet.
+        if asks_for_task(self.params, self.session.revision()) {
             return;
         }
         // Over stateless HTTP, closing the request's connection is the cancellation.
@@ -42,7 +50,7 @@ impl CancelOnDrop<'_> {
         let session = self.session.clone();
         let params = json!({ "requestId": self.id, "reason": "the caller stopped waiting" });
         let params = RawJson::from(params);
-        self.connection.tasks().spawn(async move {
+        self.connection.background().spawn(async move {
             let notify = outgoing::notify(&connection, &session, method::CANCELLED, Some(&params));
             _ = tokio::time::timeout(COURTESY_TIMEOUT, notify).await;
         });

@@ -8,13 +8,16 @@ use std::sync::{
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, header};
 use mcp_testkit_core::{
-    Journal, Message, Revision, TransportKind, journal::Recorder, wire::headers,
+    Journal, Message, Revision, TransportKind, journal::Recorder, model::Answer, wire::headers,
 };
+use parking_lot::Mutex;
 
 use super::{
     authorizer::Authorizer,
+    background::{Background, COURTESY_TIMEOUT},
     calls::{Calls, RequestIds},
     current_session::CurrentSession,
+    followed_tasks::FollowedTasks,
     judge::Judge,
     open_questions::OpenQuestions,
     pending::PendingCalls,
@@ -22,7 +25,6 @@ use super::{
     session::Session,
     sink::Sink,
     subscribers::Subscribers,
-    tasks::{COURTESY_TIMEOUT, Tasks},
     tools::ToolCache,
     wire::Wire,
 };
@@ -55,10 +57,13 @@ pub(crate) struct Connection {
     calls: Calls,
     raw_calls: RawCalls,
     open_questions: OpenQuestions,
+    followed_tasks: FollowedTasks,
+    /// The answer to `roots/list`, if the builder has set roots.
+    roots: Mutex<Option<Answer>>,
     subscribers: Subscribers,
     tools: ToolCache,
     judge: Judge,
-    tasks: Tasks,
+    background: Background,
     is_closing: AtomicBool,
 }
 
@@ -66,8 +71,8 @@ impl Connection {
     /// A connection that has sent nothing yet.
     pub(super) fn new(setup: &Setup, transport: Box<dyn Transport>) -> Self {
         let options = setup.options.clone();
-        let tasks = Tasks::on_current_runtime();
-        let calls = Calls::new(setup.ids.clone(), tasks.clone());
+        let background = Background::on_current_runtime();
+        let calls = Calls::new(setup.ids.clone(), background.clone());
         let wire = Wire::new(transport, &setup.headers, setup.recorder.clone());
         let revision = options.revision.unwrap_or(Revision::LATEST);
         Self {
@@ -76,13 +81,15 @@ impl Connection {
             authorizer: setup.authorizer.clone(),
             raw_calls: RawCalls::default(),
             open_questions: OpenQuestions::default(),
+            followed_tasks: FollowedTasks::default(),
+            roots: Mutex::new(options.roots.clone()),
             subscribers: Subscribers::default(),
             tools: ToolCache::default(),
             is_closing: AtomicBool::new(false),
             options,
             wire,
             calls,
-            tasks,
+            background,
         }
     }
 
@@ -114,6 +121,14 @@ impl Connection {
         &self.open_questions
     }
 
+    pub(super) fn followed_tasks(&self) -> &FollowedTasks {
+        &self.followed_tasks
+    }
+
+    pub(crate) fn roots(&self) -> &Mutex<Option<Answer>> {
+        &self.roots
+    }
+
     pub(super) fn subscribers(&self) -> &Subscribers {
         &self.subscribers
     }
@@ -126,8 +141,8 @@ impl Connection {
         &self.judge
     }
 
-    pub(super) fn tasks(&self) -> &Tasks {
-        &self.tasks
+    pub(super) fn background(&self) -> &Background {
+        &self.background
     }
 
     /// The session as it is now. It may have expired.
@@ -212,10 +227,11 @@ impl Connection {
 
     /// Ends the session, or lets the server's process exit, and waits for that.
     pub(crate) async fn close(&self) {
+        self.followed_tasks.cancellations_sent().await;
         if self.begin_closing() {
             self.close_transport().await;
         }
-        self.tasks.stop();
+        self.background.stop();
     }
 
     /// Closes without waiting. A process is killed, and a session's end is sent if the runtime
@@ -223,10 +239,10 @@ impl Connection {
     pub(crate) fn abort(self: &Arc<Self>) {
         if self.begin_closing() && self.wire.kind() == TransportKind::Http {
             let connection = self.clone();
-            self.tasks
+            self.background
                 .spawn_detached(async move { connection.close_transport().await });
         }
-        self.tasks.stop();
+        self.background.stop();
         self.wire.abort();
     }
 

@@ -37,6 +37,10 @@ impl CurrentSession {
         self.session.read().revision()
     }
 
+    pub(super) fn offers_core_tasks(&self) -> bool {
+        self.session.read().offers_core_tasks()
+    }
+
     /// The guard is held while a new session is begun, so that concurrent calls begin only one.
     pub(super) async fn lock_for_renewal(&self) -> MutexGuard<'_, ()> {
         self.renewal.lock().await

@@ -4,7 +4,12 @@ use std::{borrow::Cow, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
-use mcp_testkit_core::{Message, RawJson, method::Method, model::LogLevel, wire::headers};
+use mcp_testkit_core::{
+    Message, RawJson,
+    method::{self, Method},
+    model::LogLevel,
+    wire::headers,
+};
 use tokio::sync::oneshot;
 
 use super::{
@@ -103,22 +108,31 @@ impl<'a> Exchange<'a> {
             None
         };
         let meta = RequestMeta {
-            session: self.session.meta(),
+            session: self.session.meta(self.options.refuses_tasks),
             asks_for_progress,
             log_level: self.log_level(),
         };
         let mut settled = self.register(progress.clone(), by_hand.log_level.or(meta.log_level))?;
         let judge = self.connection.judge();
         judge.asked().note_request(&self.as_sent());
-        if progress.is_some() {
+        if let Some(tracker) = &progress {
             judge::progress::note_token(judge, &self.as_sent(), by_hand.progress_token);
+            if judge::results::asks_for_task(self.params, self.session.revision()) {
+                self.connection.followed_tasks().keep_progress(
+                    self.id,
+                    tracker.clone(),
+                    self.options,
+                );
+            }
         }
         let _cancel_on_drop = CancelOnDrop {
             connection: self.connection,
             session: self.session,
             id: self.id,
             method: self.method,
+            params: self.params,
         };
+
         let method = self.method;
         let response = {
             // Pinned here, or the future that wraps it would hold a second copy.
@@ -170,13 +184,13 @@ impl<'a> Exchange<'a> {
         self.connection.current_session().log_level()
     }
 
-    /// How long the request may go with no progress. Subscriptions are quiet by nature, and
-    /// connecting has a timeout of its own.
+    /// How long the request may go with no progress. Subscriptions and tasks are quiet by
+    /// nature, and connecting has a timeout of its own.
     fn idle_timeout(&self) -> Option<Duration> {
         let limit = self.connection.options().idle_timeout?;
         let opens_connection =
             Method::find(self.method).is_some_and(|known| known.opens_connection);
-        if opens_connection || self.options.is_subscription {
+        if opens_connection || self.options.is_subscription || self.method == method::TASK_RESULT {
             return None;
         }
         Some(limit)

@@ -168,6 +168,8 @@ impl<'a> Inbox<'a> {
             method::PROGRESS => self.take_progress(arrival),
             method::TOOLS_CHANGED => connection.tools().mark_changed(),
             method::CANCELLED if session.is_stateless() => self.end_subscription(&message),
+            method::CANCELLED => self.withdraw_question(&message),
+            method::LOG_MESSAGE if self.give_log_to_its_call(&message) => return,
             _ => {}
         }
         connection.subscribers().deliver(&message, self.owner);
@@ -248,7 +250,8 @@ impl<'a> Inbox<'a> {
             let waiter = pending.waiter(token.request)?;
             Some((waiter.progress.clone()?, waiter.options.clone()))
         });
-        let Some((tracker, options)) = call else {
+        let of_task = || self.connection.followed_tasks().progress_of(token.request);
+        let Some((tracker, options)) = call.or_else(of_task) else {
             return;
         };
         let Some(params) = arrival.message.params() else {
@@ -261,8 +264,38 @@ impl<'a> Inbox<'a> {
             judge::progress::check_increase(judge, arrival, token, before, progress.progress());
         }
         if let Some(sink) = &options.progress {
-            sink.send(progress, arrival.message);
+            sink.send(progress, params);
         }
+    }
+
+    fn withdraw_question(self, cancellation: &Message) {
+        if let Some(id) = cancellation
+            .params()
+            .and_then(|params| params.get("requestId"))
+        {
+            self.connection.open_questions().withdraw(&id);
+        }
+    }
+
+    /// Gives `false` unless it is known whose log `message` is, and that call takes its own logs.
+    fn give_log_to_its_call(self, message: &Message) -> bool {
+        let connection = self.connection;
+        let options = connection
+            .followed_tasks()
+            .follower_for(message)
+            .or_else(|| {
+                connection
+                    .calls()
+                    .read(|calls| calls.only_candidate(self.owner))
+            });
+        if let Some(sink) = options.as_ref().and_then(|options| options.logs.as_ref())
+            && let Some(params) = message.params()
+            && let Ok(log) = params.decode_within(&connection.options().limits)
+        {
+            sink.send(log, params);
+            return true;
+        }
+        false
     }
 
     /// Ends the subscription that a stateless server's `cancellation` names.

@@ -56,7 +56,7 @@ pub(super) async fn start_shared_stream(connection: &Arc<Connection>) -> Result<
     let stream =
         opened.map_err(|error| judge::http::stream_not_opened(connection.judge(), error))?;
     let shared = connection.clone();
-    connection.tasks().spawn(async move {
+    connection.background().spawn(async move {
         let cause = read_shared_stream(&shared, stream).await;
         shared.fail_all(cause);
     });
@@ -90,7 +90,7 @@ pub(super) fn start_get_stream(connection: &Arc<Connection>, session: Arc<Sessio
     }
     session.get_stream().mark_requested();
     let shared = connection.clone();
-    connection.tasks().spawn(async move {
+    connection.background().spawn(async move {
         let keep_open = keep_get_stream_open(&shared, &session);
         session.until_expired(keep_open).await;
         session.get_stream().mark_decided();

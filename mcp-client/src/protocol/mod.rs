@@ -10,11 +10,14 @@
 //! 3. [`inbox`] takes each message from the server, and [`pending`] says which call it is for.
 //! 4. [`judge`] checks every message and every result, and records the rules that they break.
 //!
+//! A call that the server answers with a task goes on in [`running_task`].
+//!
 //! Two words recur. A *shared stream* is the one stream on which stdio and HTTP+SSE carry all of
 //! the server's messages. The *owner* of a message is the request in whose own HTTP response it
 //! came; a message on any other stream has none.
 
 mod authorizer;
+mod background;
 pub(crate) mod bridge;
 mod call;
 pub(crate) mod call_options;
@@ -26,6 +29,7 @@ mod current_session;
 mod destination;
 mod encode;
 mod exchange;
+mod followed_tasks;
 mod handshake;
 mod http_response;
 mod inbox;
@@ -45,13 +49,14 @@ mod relay;
 pub(crate) mod requests;
 mod response_stream;
 mod resumption;
+pub(crate) mod running_task;
 mod salvage;
 mod server_requests;
 mod session;
 pub(crate) mod sink;
 mod subscribers;
 pub(crate) mod subscriptions;
-mod tasks;
+mod task_questions;
 mod tool_calls;
 #[cfg(feature = "schema")]
 mod tool_schemas;

@@ -1,29 +1,57 @@
-//! The bound on the server's requests that are being answered.
+//! The server's requests that are being answered: their bound, and their cancellation.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::collections::HashMap;
 
 use mcp_testkit_core::{
-    LimitExceeded, Limits, Message,
+    LimitExceeded, Limits, Message, RawJson,
     budget::{Backlog, Held},
 };
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
-/// Counts the server's requests that have no answer yet. Each of them holds a task.
+/// The server's requests that have no answer yet. Each of them holds a task of the runtime.
 #[derive(Default)]
 pub(super) struct OpenQuestions {
-    count: AtomicUsize,
+    /// By their numbers in the journal, since a server may wrongly use an id twice.
+    open: Mutex<HashMap<u64, OpenQuestion>>,
     backlog: Backlog,
 }
 
+struct OpenQuestion {
+    id: Option<RawJson>,
+    withdrawn: CancellationToken,
+    _held: Held,
+}
+
 impl OpenQuestions {
-    /// Counts one more, unless that goes past a limit. Its bytes count until the result is dropped.
-    pub(super) fn begin(&self, request: &Message, limits: &Limits) -> Result<Held, LimitExceeded> {
-        limits.check_queue(self.count.load(Ordering::Relaxed) + 1)?;
-        let held = self.backlog.hold(request.json().decoded_bytes(), limits)?;
-        self.count.fetch_add(1, Ordering::Relaxed);
-        Ok(held)
+    /// Counts one more, unless that goes past a limit. The token says when it is withdrawn.
+    pub(super) fn begin(
+        &self,
+        number: u64,
+        request: &Message,
+        limits: &Limits,
+    ) -> Result<CancellationToken, LimitExceeded> {
+        let mut open = self.open.lock();
+        limits.check_queue(open.len() + 1)?;
+        let withdrawn = CancellationToken::new();
+        let question = OpenQuestion {
+            id: request.id().cloned(),
+            withdrawn: withdrawn.clone(),
+            _held: self.backlog.hold(request.json().decoded_bytes(), limits)?,
+        };
+        open.insert(number, question);
+        Ok(withdrawn)
     }
 
-    pub(super) fn end(&self) {
-        self.count.fetch_sub(1, Ordering::Relaxed);
+    /// The server no longer wants the answer to its request `id`.
+    pub(super) fn withdraw(&self, id: &RawJson) {
+        let open = self.open.lock();
+        for question in open.values().filter(|it| it.id.as_ref() == Some(id)) {
+            question.withdrawn.cancel();
+        }
+    }
+
+    pub(super) fn end(&self, number: u64) {
+        self.open.lock().remove(&number);
     }
 }

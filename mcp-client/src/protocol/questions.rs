@@ -30,6 +30,11 @@ pub(super) async fn answer(
         .decode_within(&options.limits)
         .map_err(|error| RpcError::invalid_params(error.to_string()))?;
     refuse_if_unsupported(connection, &question)?;
+    if question.kind() == Some(QuestionKind::Roots)
+        && let Some(roots) = connection.roots().lock().clone()
+    {
+        return Ok(roots);
+    }
     let Some(handler) = call_handler.or(options.handler.as_ref()) else {
         return Err(RpcError::method_not_found(question.method()));
     };
@@ -75,7 +80,7 @@ pub(super) async fn next_round(
     let questions = result.get("inputRequests").filter(RawJson::is_object);
     let state = result.get("requestState").filter(|state| !state.is_null());
     let answers = match &questions {
-        Some(questions) => Some(answer_all(connection, questions, options).await?),
+        Some(questions) => Some(answer_object(connection, questions, options).await?),
         None => None,
     };
     let params = params.cloned().unwrap_or(RawJson::EMPTY_OBJECT);
@@ -86,16 +91,33 @@ pub(super) async fn next_round(
         .finish())
 }
 
-/// Answers an object of `questions` concurrently, and gives the answers under the same keys.
-async fn answer_all(
+/// Answers an object of `questions`, and gives the answers under the same keys.
+async fn answer_object(
     connection: &Connection,
     questions: &RawJson,
     options: &CallOptions,
 ) -> Result<RawJson, Error> {
-    let mut questions: Vec<_> = questions.members().collect();
+    let mut questions: Vec<_> = questions
+        .members()
+        .map(|(key, it)| (key.into_owned(), it))
+        .collect();
     connection.options().limits.check_queue(questions.len())?;
     let mut keys = HashSet::new();
     questions.retain(|(key, _)| keys.insert(key.clone()));
+
+    let mut writer = ObjectWriter::new();
+    for (key, answer) in answer_all(connection, &questions, options).await? {
+        writer = writer.raw(&key, &answer);
+    }
+    Ok(writer.finish())
+}
+
+/// Answers `questions` concurrently, and gives each answer with the key of its question.
+pub(super) async fn answer_all(
+    connection: &Connection,
+    questions: &[(String, RawJson)],
+    options: &CallOptions,
+) -> Result<Vec<(String, RawJson)>, Error> {
     let handler = options.handler.as_ref();
     let answering = questions
         .iter()
@@ -111,15 +133,12 @@ async fn answer_all(
              give the client a `Handler` that answers it"
         ))
     })?;
-    let mut writer = ObjectWriter::new();
-    for ((key, _), answer) in questions.iter().zip(answers) {
-        writer = writer.raw(key, &answer.into());
-    }
-    Ok(writer.finish())
+    let keys = questions.iter().map(|(key, _)| key.clone());
+    Ok(keys.zip(answers.into_iter().map(RawJson::from)).collect())
 }
 
 /// Fills in the fields that an accepted form leaves out and that have a default.
-fn with_defaults(answer: Answer, question: &Question) -> Answer {
+pub(super) fn with_defaults(answer: Answer, question: &Question) -> Answer {
     if question.kind() != Some(QuestionKind::Elicitation) || answer.action() != Some("accept") {
         return answer;
     }

@@ -15,8 +15,8 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::{
+    background::COURTESY_TIMEOUT,
     encode,
-    tasks::COURTESY_TIMEOUT,
     tools::{KnownTool, ToolCache},
 };
 use crate::{

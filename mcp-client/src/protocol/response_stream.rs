@@ -90,7 +90,7 @@ fn drain(connection: &Arc<Connection>, id: u64, mut stream: Incoming) {
         }
     }
     let shared = connection.clone();
-    connection.tasks().spawn(async move {
+    connection.background().spawn(async move {
         let read_rest = async {
             while let Ok(Some(body)) = stream.next().await {
                 Inbox::of_request(&shared, id).receive(body, None);

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use mcp_testkit_core::{Message, RawJson, json::ObjectWriter, method};
+use mcp_testkit_core::{Message, RawJson, json::ObjectWriter, method, wire::related_task};
 
-use super::{connection::Connection, outgoing, questions, session::Session};
+use super::{connection::Connection, outgoing, questions, session::Session, wire::NO_EXCHANGE};
 use crate::{hooks::Handler, time_limit::within};
 
 /// A request of the server's, with what was true when it came.
@@ -26,28 +26,43 @@ pub(super) fn respond_in_background(
     exchange: u64,
 ) {
     let limits = &connection.options().limits;
-    let held = match connection.open_questions().begin(&message, limits) {
-        Ok(held) => held,
+    // The members of a batch have no number of their own in the journal.
+    let number = if exchange == NO_EXCHANGE {
+        connection.calls().new_id()
+    } else {
+        exchange
+    };
+    let withdrawn = match connection.open_questions().begin(number, &message, limits) {
+        Ok(withdrawn) => withdrawn,
         Err(limit) => return connection.fail_all(limit.into()),
+    };
+    let call_handler = match connection.followed_tasks().follower_for(&message) {
+        Some(options) => options.handler.clone(),
+        None => connection.calls().read(|calls| calls.handler_for(owner)),
     };
     let request = ServerRequest {
         message,
         session: connection.session(),
         owner,
         exchange,
-        call_handler: connection.calls().read(|calls| calls.handler_for(owner)),
+        call_handler,
     };
+
     let shared = connection.clone();
-    connection.tasks().spawn(async move {
-        request.respond(&shared).await;
-        shared.open_questions().end();
-        drop(held);
+    connection.background().spawn(async move {
+        // A request that the server withdraws gets no response, and its handler is dropped.
+        if let Some(response) = withdrawn
+            .run_until_cancelled(request.response(&shared))
+            .await
+        {
+            request.respond(&shared, response).await;
+        }
+        shared.open_questions().end(number);
     });
 }
 
 impl ServerRequest {
-    async fn respond(&self, connection: &Connection) {
-        let response = self.response(connection).await;
+    async fn respond(&self, connection: &Connection, response: RawJson) {
         let send = outgoing::respond(connection, &self.session, self.exchange, response);
         let waiting_for = || "the server to take our answer".to_owned();
         let sent = within(connection.options().timeout, waiting_for, send).await;
@@ -71,7 +86,13 @@ impl ServerRequest {
             .finish();
         let handler = self.call_handler.as_ref();
         match questions::answer(connection, &question, handler).await {
-            Ok(answer) => Message::encode_result(&id, &answer.into()),
+            Ok(answer) => {
+                let mut answer = RawJson::from(answer);
+                if let Some(task) = self.message.params().and_then(related_task::read) {
+                    answer = related_task::add(&answer, &task);
+                }
+                Message::encode_result(&id, &answer)
+            }
             Err(error) => Message::encode_error(Some(&id), &error),
         }
     }

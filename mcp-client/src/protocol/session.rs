@@ -18,11 +18,12 @@ use mcp_testkit_core::{
     wire::{headers, meta},
 };
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::wire::Wire;
-use crate::hooks::Options;
+use crate::hooks::{Options, remove_tasks_extension};
 
 /// How long a new session's calls wait for its GET stream, which the server may never answer.
 const STREAM_HEAD_START: Duration = Duration::from_millis(250);
@@ -39,6 +40,10 @@ pub(crate) struct Session {
     headers: HeaderMap,
     /// The `_meta` of a stateless request.
     meta: Option<RawJson>,
+    /// The same without the tasks extension, if `meta` declares that.
+    meta_without_tasks: Option<RawJson>,
+    /// Whether the server lets its client ask for a task, as only 2025-11-25 has it.
+    offers_core_tasks: bool,
     /// A proposal is what the client sends while it negotiates. The server has not agreed to it.
     is_proposal: bool,
     server_info: Option<Implementation>,
@@ -60,6 +65,8 @@ impl Session {
             revision,
             headers: wire.headers().clone(),
             meta: None,
+            meta_without_tasks: None,
+            offers_core_tasks: false,
             is_proposal: true,
             server_info: None,
             capabilities: None,
@@ -75,16 +82,22 @@ impl Session {
     pub(super) fn proposal(revision: Revision, wire: &Wire, options: &Options) -> Self {
         let mut session = Self::placeholder(revision, wire);
         if revision.is_stateless() {
-            let capabilities = options.capabilities_in(revision);
+            let mut capabilities = options.capabilities_in(revision);
             let version = options
                 .offered_version
                 .as_deref()
                 .unwrap_or(revision.as_str());
-            let meta = ObjectWriter::new()
-                .string(meta::PROTOCOL_VERSION, version)
-                .raw(meta::CLIENT_INFO, &options.info.clone().into())
-                .raw(meta::CLIENT_CAPABILITIES, &capabilities.into());
-            session.meta = Some(meta.finish());
+            let meta = |capabilities: &Value| {
+                ObjectWriter::new()
+                    .string(meta::PROTOCOL_VERSION, version)
+                    .raw(meta::CLIENT_INFO, &options.info.clone().into())
+                    .raw(meta::CLIENT_CAPABILITIES, &capabilities.into())
+                    .finish()
+            };
+            session.meta = Some(meta(&capabilities));
+            if remove_tasks_extension(&mut capabilities) {
+                session.meta_without_tasks = Some(meta(&capabilities));
+            }
             session.add_revision_header(wire);
         }
         session
@@ -104,6 +117,10 @@ impl Session {
         if let Some(capabilities) = result.get("capabilities") {
             session.capabilities = capabilities.decode_small().ok();
         }
+        session.offers_core_tasks = revision.has_core_tasks()
+            && session
+                .capabilities()
+                .is_some_and(|it| it.has_tasks(revision));
         for known in method::ALL {
             if let Some(capability) = server_capability_for(known, revision)
                 && session.lacks_capability(capability)
@@ -150,8 +167,20 @@ impl Session {
         &self.headers
     }
 
-    pub(super) fn meta(&self) -> Option<&RawJson> {
-        self.meta.as_ref()
+    pub(super) fn meta(&self, refuses_tasks: bool) -> Option<&RawJson> {
+        match &self.meta_without_tasks {
+            Some(meta) if refuses_tasks => Some(meta),
+            _ => self.meta.as_ref(),
+        }
+    }
+
+    /// Whether its requests declare the tasks extension.
+    pub(super) fn declares_tasks(&self) -> bool {
+        self.meta_without_tasks.is_some()
+    }
+
+    pub(super) fn offers_core_tasks(&self) -> bool {
+        self.offers_core_tasks
     }
 
     pub(crate) fn server_info(&self) -> Option<&Implementation> {

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use mcp_testkit_core::{
-    Limits, Message,
+    Limits, RawJson,
     budget::{Backlog, Held},
 };
 use tokio::sync::mpsc;
@@ -34,11 +34,9 @@ impl<T> Sink<T> {
         }
     }
 
-    /// Queues an event, which counts as large as the `message` that it was made from.
-    pub(super) fn send(&self, event: T, message: &Message) {
-        let held = self
-            .backlog
-            .hold(message.json().decoded_bytes(), &self.limits);
+    /// Queues an event, which counts as large as the `json` that it was made from.
+    pub(super) fn send(&self, event: T, json: &RawJson) {
+        let held = self.backlog.hold(json.decoded_bytes(), &self.limits);
         if !held.is_ok_and(|held| self.sender.try_send((event, held)).is_ok()) {
             self.missed.fetch_add(1, Ordering::Relaxed);
         }

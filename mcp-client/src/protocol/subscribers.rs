@@ -45,7 +45,7 @@ impl Subscribers {
     ) -> SubscriberKey {
         let deliver = Box::new(move |message: &Message, owner| {
             if let Some(event) = pick(message, owner) {
-                sink.send(event, message);
+                sink.send(event, message.json());
             }
             sink.is_wanted()
         });

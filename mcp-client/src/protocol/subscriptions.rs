@@ -59,7 +59,7 @@ async fn subscribe_stateless(
     // Whichever comes first counts: the acknowledgement, or the request's error.
     let (report, mut reports) = mpsc::channel(1);
     let shared = connection.clone();
-    connection.tasks().spawn(async move {
+    connection.background().spawn(async move {
         let dropped = subscription.dropped.clone();
         let listening = listen(&shared, &session, subscription, &options, report.clone());
         if let Some(Err(error)) = dropped.run_until_cancelled(listening).await {
@@ -135,7 +135,7 @@ async fn subscribe_in_session(
             resources.subscribe(uri).await?;
         }
     }
-    connection.tasks().spawn(async move {
+    connection.background().spawn(async move {
         session.until_expired(dropped.cancelled()).await;
         drop(forwarding);
         drop(resources);
@@ -179,7 +179,7 @@ impl Drop for SubscribedResources {
         let connection = self.connection.clone();
         let session = self.session.clone();
         let options = self.options.clone();
-        self.connection.tasks().spawn(async move {
+        self.connection.background().spawn(async move {
             for resource in resources {
                 let mut count = resource.subscribers.lock().await;
                 *count -= 1;

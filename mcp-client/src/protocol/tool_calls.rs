@@ -1,13 +1,17 @@
-//! The steps of a tool call that need the tool's definition: its headers, and checking its output.
+//! The steps of a tool call that need the tool's definition: its headers, whether it is a task,
+//! and checking its output.
 //!
 //! The client fetches the list of tools for these by itself. That never fails the user's call, and
 //! delays it only briefly.
 
 use std::{sync::Arc, time::Duration};
 
-use mcp_testkit_core::{RawJson, method, model::Tool};
+use mcp_testkit_core::{
+    RawJson, method,
+    model::{TaskSupport, Tool},
+};
 
-use super::{call::Call, call_options::CallOptions, lists};
+use super::{call::Call, lists};
 use crate::{error::Error, time_limit::within};
 
 /// How long a call waits for the list, at most. It never waits more than half its own timeout.
@@ -20,13 +24,27 @@ fn tool_name(call: &Call<'_>) -> Option<String> {
     Some(call.params()?.get("name")?.string()?.into_owned())
 }
 
-/// The options of a call that the client makes on behalf of `call`.
-fn own_options(call: &Call<'_>) -> Arc<CallOptions> {
-    Arc::new(CallOptions {
-        headers: call.options().headers.clone(),
-        is_own: true,
-        ..CallOptions::default()
-    })
+/// Whether the tool's definition decides if `call` is a task, as it does in 2025-11-25.
+pub(super) fn may_ask_for_task(call: &Call<'_>) -> bool {
+    call.connection().current_session().offers_core_tasks()
+        && !call.options().refuses_tasks
+        && call
+            .params()
+            .is_some_and(|params| params.is_object() && params.get("task").is_none())
+}
+
+/// What the tool of `call` says about tasks. It is `None` if the server does not list the tool.
+pub(super) async fn task_support(call: &mut Call<'_>) -> Option<TaskSupport> {
+    let (tools, name) = (call.connection().tools(), tool_name(call)?);
+    let is_stale = || tools.has_changed() || tools.get(&name).is_none();
+    if is_stale() {
+        let _listing = tools.lock_for_listing().await;
+        if is_stale() {
+            _ = list(call).await;
+        }
+        call.restart_clock();
+    }
+    Some(tools.get(&name)?.definition().task_support())
 }
 
 /// Whether the tools must be listed before `call` is sent.
@@ -60,7 +78,7 @@ pub(super) async fn list_first(call: &mut Call<'_>) {
 /// Fetches the list of tools on behalf of `call`.
 async fn list(call: &Call<'_>) -> Result<(), Error> {
     let connection = call.connection();
-    let options = own_options(call);
+    let options = Arc::new(call.options().for_own_call());
     let half_timeout = call.options().timeout.map(|timeout| timeout / 2);
     let limit = half_timeout.map_or(MAX_LIST_WAIT, |half| half.min(MAX_LIST_WAIT));
     let waiting_for = || format!("the response to {}", method::LIST_TOOLS);
@@ -88,7 +106,7 @@ pub(super) async fn retry_with_new_tools(
 ) -> Result<RawJson, Error> {
     // The call cannot succeed without the list, so the list may take all the time that is left.
     let connection = call.connection();
-    let options = own_options(call);
+    let options = Arc::new(call.options().for_own_call());
     let listed = call
         .before_deadline(lists::all::<Tool>(connection, &options))
         .await;
@@ -112,12 +130,12 @@ pub(super) async fn check_output(call: &Call<'_>, result: &RawJson) -> Result<()
     let connection = call.connection();
     let (judge, tools) = (connection.judge(), connection.tools());
     let revision = connection.current_session().revision();
-    let (Some(params), Some(name)) = (call.params(), tool_name(call)) else {
+    let Some(name) = tool_name(call) else {
         return Ok(());
     };
     let is_settled = match tools.get(&name) {
         Some(tool) if tool.schemas().output.is_none() => true,
-        _ if !output::is_bound_by_schema(params, result, revision) => true,
+        _ if !output::is_bound_by_schema(result, revision) => true,
         Some(tool) => output::mismatch(judge, &tool, result, revision).is_none(),
         None => !connection.options().check_schemas,
     };

@@ -3,11 +3,13 @@
 mod cancelling;
 mod hooks;
 mod lists;
+mod newer_questions;
 mod plugins;
 mod questions;
 mod secrets;
 mod streams;
 mod subscriptions;
+mod tasks;
 
 use mcp_testkit_client::{Client, ClientBuilder, Error, Revision, TransportKind};
 use mcp_testkit_listener::Listener;

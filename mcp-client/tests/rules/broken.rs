@@ -1,7 +1,8 @@
 //! Servers that each break one rule.
 
 use mcp_testkit_client::{
-    Answers, Error, Party, Revision, Rule, TransportKind, model::Capabilities,
+    Answers, ClientBuilder, Error, Party, Revision, Rule, TransportKind,
+    model::{Answer, Capabilities},
 };
 use serde_json::{Value, json};
 
@@ -434,8 +435,117 @@ fn http() -> Vec<Case> {
     ]
 }
 
+fn tasks() -> Vec<Case> {
+    let begun = task_with("working", "resultType", json!("task"));
+    let done = task_with("completed", "result", json!({ "content": [] }));
+    let asking = |message: &str| {
+        let question = mcp_testkit_client::model::Question::elicit_text(message, "n");
+        [task_with(
+            "input_required",
+            "inputRequests",
+            json!({ "q": question }),
+        )]
+    };
+    let one = json!({ "taskId": "1" });
+    let as_task = json!({ "name": "t", "task": {} });
+    let no_extension = |client: ClientBuilder| client.capabilities(Capabilities::new());
+    let answering =
+        |client: ClientBuilder| client.handler(Answers::new().elicitation(Answer::decline()));
+    vec![
+        ("unasked-task", "", extension_tasks().client(no_extension)),
+        (
+            "unasked-task",
+            "",
+            extension_tasks().on(LIST, [begun.clone()]).listing(),
+        ),
+        (
+            "unasked-task",
+            "",
+            core_tasks().on(CALL, [result(json!({ "task": task("working") }))]),
+        ),
+        (
+            "undeclared-capability",
+            "",
+            stateless().on(CALL, [begun]).on(GET_TASK, [done.clone()]),
+        ),
+        (
+            "task-state",
+            "",
+            extension_tasks().on(GET_TASK, [error(-32602)]),
+        ),
+        (
+            "task-state",
+            "/result/task/status",
+            core_tasks()
+                .on(CALL, [result(json!({ "task": task("completed") }))])
+                .sending(CALL, as_task),
+        ),
+        (
+            "task-state",
+            "/result/taskId",
+            core_tasks()
+                .on(GET_TASK, [task_with("working", "taskId", json!("2"))])
+                .sending(GET_TASK, one.clone()),
+        ),
+        (
+            "task-state",
+            "/result/status",
+            core_tasks()
+                .on(GET_TASK, [result(task("failed"))])
+                .on(GET_TASK, [result(task("working"))])
+                .sending(GET_TASK, one.clone())
+                .sending(GET_TASK, one.clone()),
+        ),
+        (
+            "task-state",
+            "/result/status",
+            core_tasks()
+                .on("tasks/cancel", [result(task("working"))])
+                .sending("tasks/cancel", one.clone()),
+        ),
+        (
+            "task-question",
+            "/result/inputRequests/q",
+            extension_tasks()
+                .on(GET_TASK, asking("a"))
+                .on(GET_TASK, asking("a"))
+                .on(GET_TASK, asking("b"))
+                .on(GET_TASK, [done])
+                .client(answering),
+        ),
+        (
+            "related-task",
+            "/result/_meta/io.modelcontextprotocol~1related-task",
+            core_tasks().sending("tasks/result", one),
+        ),
+        (
+            "malformed-result",
+            "/result/result",
+            extension_tasks().on(GET_TASK, [result(task("completed"))]),
+        ),
+        (
+            "malformed-result",
+            "/result/error",
+            extension_tasks().on(
+                GET_TASK,
+                [task_with(
+                    "failed",
+                    "result",
+                    json!({ "content": [], "isError": true }),
+                )],
+            ),
+        ),
+        (
+            "malformed-result",
+            "/result/result/content",
+            extension_tasks().on(GET_TASK, [task_with("completed", "result", json!({}))]),
+        ),
+    ]
+}
+
 fn cases() -> Vec<Case> {
     [
+        tasks(),
         envelopes(),
         shapes(),
         capabilities(),

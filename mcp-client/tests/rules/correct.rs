@@ -50,7 +50,7 @@ async fn what_was_asked_for_by_hand_may_come() {
     let token = json!({ "progressToken": "p" });
     let part = note("resources/updated", json!({ "uri": "x://a/part" }));
     let resource = json!({ "uri": "x://a" });
-    let task = result(json!({ "task": { "taskId": "1" } }));
+    let task = result(json!({ "task": task("working") }));
     let extension = Capabilities::new().with("extensions", json!({ "com.example/jobs": {} }));
     let changes = [acknowledged(), tagged("tools/list_changed"), ended()];
     assert_clean(vec![
@@ -91,7 +91,7 @@ async fn what_was_asked_for_by_hand_may_come() {
         ),
         (
             "a task",
-            session()
+            core_tasks()
                 .on(CALL, [task, progress("p", 1)])
                 .sending(CALL, json!({ "name": "t", "task": {}, "_meta": token })),
         ),

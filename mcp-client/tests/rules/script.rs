@@ -340,3 +340,33 @@ impl Meeting {
         self.deviations()
     }
 }
+
+pub(super) const GET_TASK: &str = "tasks/get";
+
+/// The state of the task `1`, as both designs can read it.
+pub(super) fn task(status: &str) -> Value {
+    let time = "2026-01-01T00:00:00Z";
+    json!({
+        "taskId": "1", "status": status, "createdAt": time, "lastUpdatedAt": time,
+        "ttl": null, "ttlMs": null, "pollInterval": 1, "pollIntervalMs": 1,
+    })
+}
+
+/// A result that is that state, with `value` under `key`.
+pub(super) fn task_with(status: &str, key: &str, value: Value) -> Value {
+    let mut task = task(status);
+    task[key] = value;
+    result(task)
+}
+
+pub(super) fn core_tasks() -> Script {
+    let tasks = json!({ "cancel": {}, "requests": { "tools": { "call": {} } } });
+    session().declaring(json!({ "tools": {}, "tasks": tasks }))
+}
+
+/// A server with the extension, whose tool begins a task.
+pub(super) fn extension_tasks() -> Script {
+    stateless()
+        .declaring(json!({ "tools": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } }))
+        .on(CALL, [task_with("working", "resultType", json!("task"))])
+}

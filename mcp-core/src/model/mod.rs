@@ -20,6 +20,7 @@ mod object;
 
 mod completion;
 mod content;
+mod icon;
 mod mirrored;
 mod notification;
 mod page;
@@ -27,11 +28,15 @@ mod peer;
 mod prompt;
 mod question;
 mod resource;
+mod task;
 mod tool;
+mod tool_use;
 mod typed;
+mod url_elicitation;
 
 pub use completion::{CompleteParams, CompleteResult};
 pub use content::Content;
+pub use icon::Icon;
 #[doc(hidden)]
 pub use mirrored::MirroredParam;
 pub use notification::{Change, LogLevel, LogMessage, Progress};
@@ -40,4 +45,5 @@ pub use peer::{Capabilities, Implementation};
 pub use prompt::{GetPromptResult, Prompt, PromptArgument, PromptMessage};
 pub use question::{Answer, Question, QuestionKind};
 pub use resource::{ReadResourceResult, Resource, ResourceContents, ResourceTemplate};
+pub use task::{Task, TaskStatus, TaskSupport};
 pub use tool::{CallToolResult, Tool};

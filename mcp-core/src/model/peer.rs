@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::object;
+use super::{Task, object};
+use crate::revision::Revision;
 
 object! {
     /// Who a client or a server says it is.
@@ -43,6 +44,39 @@ impl Capabilities {
         let first = steps.next().and_then(|step| self.get(step));
         let found = first.and_then(|first| steps.try_fold(first, |value, step| value.get(step)));
         !matches!(found, None | Some(Value::Null | Value::Bool(false)))
+    }
+
+    /// The settings of the extension `name`, such as `io.modelcontextprotocol/ui`, if it is declared.
+    pub fn extension(&self, name: &str) -> Option<&Value> {
+        self.get("extensions")?
+            .get(name)
+            .filter(|settings| !settings.is_null())
+    }
+
+    /// The names of all extensions that are declared.
+    pub fn extensions(&self) -> Vec<&str> {
+        let all = self.get("extensions").and_then(Value::as_object);
+        all.into_iter()
+            .flatten()
+            .map(|(name, _)| name.as_str())
+            .collect()
+    }
+
+    /// Declares an extension. One that has no settings takes `json!({})`.
+    #[must_use]
+    pub fn with_extension(self, name: &str, settings: Value) -> Self {
+        let all = self.get("extensions").and_then(Value::as_object);
+        let mut all = all.cloned().unwrap_or_default();
+        all.insert(name.to_owned(), settings);
+        self.with("extensions", all)
+    }
+
+    /// Whether a server that declares these runs calls of tools as tasks in `revision`.
+    pub fn has_tasks(&self, revision: Revision) -> bool {
+        if revision.is_stateless() {
+            return self.extension(Task::EXTENSION).is_some();
+        }
+        revision.has_core_tasks() && self.has("tasks.requests.tools.call")
     }
 }
 

@@ -126,6 +126,12 @@ impl Question {
         if has(needed) { None } else { Some(needed) }
     }
 
+    pub(super) fn with_params(self, change: impl FnOnce(&mut object::Object)) -> Self {
+        let mut params = self.params().as_object().cloned().unwrap_or_default();
+        change(&mut params);
+        self.with("params", params)
+    }
+
     /// The parameters; null if there are none.
     pub fn params(&self) -> &Value {
         self.get("params").unwrap_or(&Value::Null)

@@ -39,4 +39,8 @@ rules! { Client:
         "A root is a `file://` URI.";
     INPUT_SCHEMA = "input-schema", TOOLS,
         "Arguments fit the tool's input schema. This needs `check_schemas`.";
+    TASK_SUPPORT = "task-support", TASKS,
+        "In 2025-11-25, a tool is called as a task if it requires that, and never unless it allows that.";
+    TASK_ANSWER = "task-answer", TASKS,
+        "`tasks/update` answers only questions that the task has asked.";
 }

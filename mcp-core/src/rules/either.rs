@@ -51,4 +51,6 @@ rules! { Either:
         "Messages over HTTP are sent as `application/json`, or as an event stream.";
     CURSOR = "cursor", PAGINATION,
         "A server's cursor leads on to new items, and a client sends only cursors that it got.";
+    RELATED_TASK = "related-task", TASKS,
+        "In 2025-11-25, the result of a task and the answers to its questions name it in `_meta`.";
 }

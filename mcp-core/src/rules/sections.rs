@@ -78,6 +78,14 @@ pub(super) const CHANGES: Sections = in_every_revision!(
     "server/resources#subscriptions",
     "basic/patterns/subscriptions"
 );
+/// The extension is no part of the specification, which only says where to find it.
+pub(super) const TASKS: Sections = [
+    "2025-11-25/basic/utilities/tasks",
+    "2025-11-25/basic/utilities/tasks",
+    "2025-11-25/basic/utilities/tasks",
+    "2025-11-25/basic/utilities/tasks",
+    "2026-07-28/basic/versioning#extension-negotiation",
+];
 pub(super) const SUBSCRIPTIONS: Sections = only("2026-07-28/basic/patterns/subscriptions");
 pub(super) const ROUNDS: Sections = only("2026-07-28/basic/patterns/mrtr");
 

@@ -43,4 +43,10 @@ rules! { Server:
         "A tool that has an output schema gives a structured result that fits it.";
     TOOL_RESULTS = "tool-results", SAMPLING,
         "In a sampling request, each use of a tool is followed by its result and nothing else.";
+    UNASKED_TASK = "unasked-task", TASKS,
+        "A task stands in only for the result of a tool, and only if its client asked for one or has the extension.";
+    TASK_STATE = "task-state", TASKS,
+        "A task begins, is found, is cancelled and ends as its design says, and keeps its id and its final status.";
+    TASK_QUESTION = "task-question", TASKS,
+        "A task never uses one key for two questions.";
 }

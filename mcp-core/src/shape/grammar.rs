@@ -5,6 +5,7 @@ use crate::{revision::Revision, rules::Rule};
 /// What a JSON value must look like.
 pub(super) enum Shape {
     Any,
+    Null,
     Boolean,
     Number,
     /// A number from 0 to 1.
@@ -121,6 +122,7 @@ impl Shape {
     pub(super) fn describe(&self, revision: Revision) -> String {
         let words = match self {
             Self::Any => "a value",
+            Self::Null => "null",
             Self::Boolean => "a boolean",
             Self::Number => "a number",
             Self::Fraction => "a number from 0 to 1",

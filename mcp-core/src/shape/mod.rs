@@ -1,7 +1,9 @@
 //! Holding a message to the shape that its revision gives it, for both sides.
 //!
-//! The shapes are tables in `parts`, `questions`, `params` and `results`, written in the language of
-//! `grammar`. Each function here gives the deviations of one message, and allocates nothing if there
+//! The shapes are tables in `parts`, `questions`, `tasks`, `params` and `results`, written in the
+//! language of `grammar`.
+//!
+//! Each function here gives the deviations of one message, and allocates nothing if there
 //! are none. What depends on other messages, such as a reused id, is judged by the client and the
 //! listener.
 
@@ -13,6 +15,7 @@ mod params;
 mod parts;
 mod questions;
 mod results;
+mod tasks;
 mod tool_use;
 mod walk;
 
@@ -108,7 +111,9 @@ pub enum ResultKind {
     Complete,
     /// Questions, or a state to send back, in the stateless era.
     InputRequired,
-    /// Something that we do not know, such as a task. Only what all results share is checked.
+    /// A task, which stands in for the result.
+    Task,
+    /// Something of an extension that we do not know. Only what all results share is checked.
     Other,
 }
 
@@ -120,7 +125,8 @@ pub fn check_result(
     revision: Revision,
 ) -> Vec<Deviation> {
     let shape = match kind {
-        ResultKind::Complete => results::of(method),
+        ResultKind::Complete => results::of(method, revision),
+        ResultKind::Task => results::of_new_task(revision),
         ResultKind::InputRequired => &results::INPUT_REQUIRED,
         ResultKind::Other => &results::ANY_RESULT,
     };
@@ -133,11 +139,32 @@ pub fn check_result(
         &RESULT,
         &mut faults,
     );
-    if kind == ResultKind::InputRequired {
+    let shows_task =
+        method == method::GET_TASK && kind == ResultKind::Complete && revision.is_stateless();
+    if kind == ResultKind::InputRequired || shows_task {
         check_tool_use_in_questions(result, &mut faults);
+    }
+    if shows_task {
+        check_task_detail(result, &mut faults);
     }
     check_pong(method, result, &RESULT, &mut faults);
     faults.into_deviations(|| format!("the result of {}", text::prefix(method, MAX_METHOD_CHARS)))
+}
+
+/// The extension's task shows the questions, the result or the error that its status promises.
+fn check_task_detail(task: &RawJson, faults: &mut Faults) {
+    let status = task.get("status").unwrap_or(RawJson::NULL);
+    if let Some(key) = status.string().and_then(|status| tasks::detail_of(&status))
+        && task.get(key).is_none()
+    {
+        let expected = || format!("an object, since the status is {status}");
+        faults.add(
+            either::MALFORMED_RESULT,
+            &Path::Field(&RESULT, key),
+            Found::Nothing,
+            expected,
+        );
+    }
 }
 
 fn check_tool_use_in_questions(result: &RawJson, faults: &mut Faults) {
@@ -175,11 +202,13 @@ pub fn check_answer(
     let params = params.unwrap_or(&empty);
     let mut faults = Faults::default();
     // A task stands in for the answer, and an extension's answer is not ours to know.
-    let is_unknown = Method::find(method).is_none() || params.get("task").is_some();
+    let is_unknown = Method::find(method).is_none()
+        || method == method::TASK_RESULT
+        || params.get("task").is_some();
     let shape = if is_unknown {
         &ANY_OBJECT
     } else {
-        results::of(method)
+        results::of(method, revision)
     };
     walk::check(
         answer,

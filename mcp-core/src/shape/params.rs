@@ -7,6 +7,7 @@ use super::{
         PROGRESS_TOKEN, TASK_REQUEST, TEXTS, TRACE_CONTEXT, URI,
     },
     questions,
+    tasks::{DETAILS, TASK},
 };
 use crate::{
     method,
@@ -24,7 +25,11 @@ pub(super) fn of(method: &str, is_notification: bool) -> &'static Shape {
         method::LIST_TOOLS
         | method::LIST_PROMPTS
         | method::LIST_RESOURCES
-        | method::LIST_RESOURCE_TEMPLATES => &LIST,
+        | method::LIST_RESOURCE_TEMPLATES
+        | method::LIST_TASKS => &LIST,
+        method::GET_TASK | method::TASK_RESULT | method::CANCEL_TASK => &ABOUT_TASK,
+        method::UPDATE_TASK => &UPDATE_TASK,
+        method::TASK_STATUS | method::TASK_CHANGED => &TASK_CHANGED,
         method::COMPLETE => &COMPLETE,
         method::INITIALIZE => &INITIALIZE,
         method::SET_LOG_LEVEL => &SET_LOG_LEVEL,
@@ -86,6 +91,15 @@ const GET_PROMPT: Shape = Object(&[
 ]);
 const READ_RESOURCE: Shape = Object(&[&[REQUESTED_URI], REQUEST, LATER_ROUND]);
 const LIST: Shape = Object(&[REQUEST, &[optional("cursor", &Text)]]);
+const TASK_ID: Field = required("taskId", &Text);
+const ABOUT_TASK: Shape = Object(&[REQUEST, &[TASK_ID]]);
+const UPDATE_TASK: Shape = Object(&[
+    REQUEST,
+    &[
+        TASK_ID,
+        required("inputResponses", &MapOf(&questions::ANSWER)),
+    ],
+]);
 const SUBSCRIBE: Shape = Object(&[REQUEST, &[REQUESTED_URI]]);
 const SET_LOG_LEVEL: Shape = Object(&[REQUEST, &[required("level", &LOG_LEVEL)]]);
 const INITIALIZE: Shape = Object(&[
@@ -159,6 +173,7 @@ const LOG_MESSAGE: Shape = Object(&[
         optional("logger", &Text),
     ],
 ]);
+const TASK_CHANGED: Shape = Object(&[NOTIFICATION, TASK, DETAILS]);
 const RESOURCE_UPDATED: Shape = Object(&[NOTIFICATION, &[required("uri", &URI)]]);
 const LISTEN_ACKNOWLEDGED: Shape = Object(&[NOTIFICATION, &[SUBSCRIPTION_FILTER]]);
 const ELICITATION_COMPLETE: Shape = Object(&[&[required("elicitationId", &Text)]]);

@@ -8,6 +8,7 @@ use super::{
         TRACE_CONTEXT,
     },
     questions,
+    tasks::{DETAILS, TASK},
 };
 use crate::{
     method,
@@ -16,14 +17,16 @@ use crate::{
     wire::{RpcError, meta},
 };
 
-/// The code by which 2025-11-25 asks for a URL elicitation before a request can be served.
-const URL_ELICITATION_REQUIRED: i64 = -32042;
 const MAX_COMPLETIONS: usize = 100;
 
 /// The shape of the final result of `method`. An extension's method gets what all results share.
-pub(super) fn of(method: &str) -> &'static Shape {
+pub(super) fn of(method: &str, revision: Revision) -> &'static Shape {
     match method {
-        method::CALL_TOOL => &CALL_TOOL,
+        // A tool's call is all that a server can run as a task.
+        method::CALL_TOOL | method::TASK_RESULT => &CALL_TOOL,
+        method::GET_TASK => &TASK_STATE,
+        method::CANCEL_TASK if revision.has_core_tasks() => &TASK_STATE,
+        method::LIST_TASKS => &LIST_TASKS,
         method::GET_PROMPT => &GET_PROMPT,
         method::READ_RESOURCE => &READ_RESOURCE,
         method::LIST_TOOLS => &LIST_TOOLS,
@@ -46,7 +49,9 @@ pub(super) fn of_error(code: i64, revision: Revision) -> Option<&'static Shape> 
     match code {
         RpcError::UNSUPPORTED_REVISION if revision.is_stateless() => Some(&UNSUPPORTED_REVISION),
         RpcError::MISSING_CAPABILITY if revision.is_stateless() => Some(&MISSING_CAPABILITY),
-        URL_ELICITATION_REQUIRED if revision == V2025_11_25 => Some(&ELICITATIONS_REQUIRED),
+        RpcError::URL_ELICITATION_REQUIRED if revision == V2025_11_25 => {
+            Some(&ELICITATIONS_REQUIRED)
+        }
         _ => None,
     }
 }
@@ -84,6 +89,23 @@ pub(super) const INPUT_REQUIRED: Shape = Object(&[
 ]);
 
 const CALL_TOOL: Shape = Object(&[TOOL_OUTPUT, RESULT]);
+/// The shape of the result that says a task has begun.
+pub(super) fn of_new_task(revision: Revision) -> &'static Shape {
+    const NESTED: Shape = Object(&[RESULT, &[required("task", &Object(&[TASK]))]]);
+    if revision.has_core_tasks() {
+        &NESTED
+    } else {
+        &TASK_STATE
+    }
+}
+
+const TASK_STATE: Shape = Object(&[RESULT, TASK, DETAILS]);
+const LIST_TASKS: Shape = Object(&[
+    RESULT,
+    PAGE,
+    &[required("tasks", &ListOf(&Object(&[TASK])))],
+]);
+
 const PROMPT_MESSAGE: Shape =
     Object(&[&[required("role", &ROLE), required("content", &CONTENT_BLOCK)]]);
 const GET_PROMPT: Shape = Object(&[

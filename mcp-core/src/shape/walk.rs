@@ -271,6 +271,7 @@ impl<'a> Walk<'a> {
 fn is_scalar_of(shape: &Shape, json: &str) -> bool {
     match shape {
         Shape::Any => true,
+        Shape::Null => json == "null",
         Shape::Boolean => json == "true" || json == "false",
         Shape::Number => number(json).is_some(),
         Shape::Fraction => number(json).is_some_and(|number| (0.0..=1.0).contains(&number)),
@@ -288,6 +289,7 @@ fn can_begin_with(shape: &Shape, byte: u8) -> bool {
     let is_number = byte == b'-' || byte.is_ascii_digit();
     match shape {
         Shape::Any | Shape::AnyOf(_) => true,
+        Shape::Null => byte == b'n',
         Shape::Boolean => byte == b't' || byte == b'f',
         Shape::Number | Shape::Fraction | Shape::Integer | Shape::Count => is_number,
         Shape::Text | Shape::Formatted(_) | Shape::Choice(_) => byte == b'"',

@@ -14,3 +14,5 @@ pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 /// The subscription that a notification belongs to.
 pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+/// The task that a message of 2025-11-25 belongs to.
+pub const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";

@@ -9,6 +9,8 @@ pub mod headers;
 mod lines;
 mod message;
 pub mod meta;
+#[doc(hidden)]
+pub mod related_task;
 mod rpc_error;
 mod sse;
 

@@ -34,6 +34,9 @@ impl RpcError {
     /// The server does not speak the requested revision.
     pub const UNSUPPORTED_REVISION: i64 = -32022;
 
+    /// The user must first open a URL. Only 2025-11-25 has this code.
+    pub const URL_ELICITATION_REQUIRED: i64 = -32042;
+
     /// An error with any code.
     pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self {

@@ -29,7 +29,7 @@ pub(crate) use round::Round;
 use crate::{
     output::{ReplyChannel, Style},
     reply::Reply,
-    session::{CallControl, Session, SessionIdentity, Sessions},
+    session::{CallControl, HeldTask, Session, SessionIdentity, Sessions},
     shared::{Caller, Shared},
 };
 
@@ -64,6 +64,8 @@ struct Inner {
     round: Mutex<Round>,
     /// The arguments, parsed when they are first needed.
     arguments: OnceLock<Value>,
+    /// The task that it goes on in, after its client has had the response.
+    task: Option<Arc<HeldTask>>,
 }
 
 /// What a call is made of.
@@ -84,7 +86,7 @@ impl Call {
         self.request().method()
     }
 
-    /// The name of the tool or prompt, or the URI of the resource.
+    /// The name of the tool or prompt, the URI of the resource, or the id of the task.
     pub fn name(&self) -> Option<&str> {
         self.request().name.as_deref()
     }
@@ -187,12 +189,19 @@ impl Call {
         self.lock_round().number
     }
 
+    /// Whether an earlier reply to this call has asked for a task. That is so even where the client
+    /// has none, and the call has stayed open instead.
+    pub fn is_in_task(&self) -> bool {
+        self.lock_round().is_in_task
+    }
+
     /// Tells the client how far the call has come, if it asked to be told.
     pub async fn progress(&self, progress: f64, total: Option<f64>) {
         self.progress_with(Progress::new(progress, total)).await;
     }
 
-    /// Like [`progress`](Self::progress), for a step that has a message or other fields.
+    /// Like [`progress`](Self::progress), for a step that has a message or other fields. In a task,
+    /// that message becomes the status message.
     pub async fn progress_with(&self, progress: Progress) {
         self.report_progress(progress, &Style::default()).await;
     }
@@ -218,8 +227,8 @@ impl Call {
         self.control().is_cancelled()
     }
 
-    /// Waits until the client gives up on the call, or its session ends. A responder that is
-    /// still running five seconds later is dropped.
+    /// Waits until the client gives up on the call, or its session ends; in a task, until that is
+    /// cancelled. A responder that is still running five seconds later is dropped.
     pub async fn cancelled(&self) {
         self.control().cancelled().await;
     }
@@ -227,8 +236,13 @@ impl Call {
 
 impl Call {
     pub(crate) fn new(parts: CallParts) -> Self {
+        Self::within(parts, None)
+    }
+
+    fn within(parts: CallParts, task: Option<Arc<HeldTask>>) -> Self {
         let inner = Inner {
             parts,
+            task,
             round: Mutex::default(),
             arguments: OnceLock::new(),
         };
@@ -236,6 +250,30 @@ impl Call {
             inner: Arc::new(inner),
             rewritten: None,
         }
+    }
+
+    /// The same call as it goes on in `task`. Its connection and its session no longer cancel it.
+    pub(crate) fn continued_in(&self, task: &Arc<HeldTask>, shared: &Arc<Shared>) -> Self {
+        let own = &self.inner.parts;
+        let parts = CallParts {
+            request: Request::read(own.request.message.clone()),
+            revision: own.revision,
+            headers: own.headers.clone(),
+            session: own.session.clone(),
+            sessions: own.sessions.clone(),
+            channel: ReplyChannel::to_nobody(shared, self.transport(), own.channel.exchange()),
+            control: task.control().clone(),
+        };
+        let call = Self::within(parts, Some(task.clone()));
+        *call.lock_round() = Round {
+            is_in_task: true,
+            ..self.lock_round().clone()
+        };
+        call
+    }
+
+    pub(crate) fn task(&self) -> Option<&HeldTask> {
+        self.inner.task.as_deref()
     }
 
     pub(crate) fn request(&self) -> &Request {
@@ -298,8 +336,7 @@ impl Call {
     /// Whether the client has answered every question of `reply`.
     pub(crate) fn has_answers_for(&self, reply: &Reply) -> bool {
         reply
-            .questions
-            .iter()
+            .all_questions()
             .all(|(key, _)| self.lock_round().answers.contains_key(key))
     }
 

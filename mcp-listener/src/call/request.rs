@@ -1,6 +1,11 @@
 //! Cutting a request into the parts that the protocol looks at.
 
-use mcp_testkit_core::{Message, RawJson, method::Method, model::LogLevel, wire::meta};
+use mcp_testkit_core::{
+    Message, RawJson,
+    method::{self, Method},
+    model::LogLevel,
+    wire::meta,
+};
 
 /// A request or notification of a client. Reading one never fails and judges nothing.
 pub(crate) struct Request {
@@ -55,6 +60,8 @@ impl Request {
                 _ => {}
             }
         }
+        // The answers to a task are no round of a call.
+        is_later_round &= message.method() != Some(method::UPDATE_TASK);
         let arguments = object_or_empty("arguments", arguments, &mut not_an_object);
         Self {
             message,

@@ -15,6 +15,8 @@ pub(crate) struct Round {
     pub(crate) answers: HashMap<String, RawJson>,
     /// What the responder left for itself.
     pub(crate) state: Option<Value>,
+    /// Whether a reply has asked for a task, even if the call goes on without one.
+    pub(crate) is_in_task: bool,
     /// The variables of the resource template that the call's URI was last matched to.
     pub(crate) variables: BTreeMap<String, String>,
     /// The capabilities that a responder chose for the built-in answer to a handshake.

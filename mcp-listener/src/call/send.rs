@@ -5,7 +5,7 @@ use mcp_testkit_core::{
     json::ObjectWriter,
     method,
     model::{LogMessage, Progress},
-    wire::meta,
+    wire::{meta, related_task},
 };
 
 use super::Call;
@@ -14,6 +14,9 @@ use crate::{output::Style, session::Stage};
 impl Call {
     /// Reports progress, if the client asked for it.
     pub(crate) async fn report_progress(&self, progress: Progress, style: &Style) {
+        if let (Some(task), Some(message)) = (self.task(), progress.message()) {
+            task.set_message(message);
+        }
         if let Some(token) = &self.request().meta.progress_token {
             self.send_progress(token, progress, style).await;
         }
@@ -57,6 +60,15 @@ impl Call {
     }
 
     async fn send_notification(&self, method: &str, params: &RawJson, style: &Style) -> bool {
+        if let Some(task) = self.task() {
+            // The extension has neither progress nor logs for a task.
+            let Some(session) = self.handshake_session().filter(|_| !self.is_cancelled()) else {
+                return false;
+            };
+            let params = related_task::add(params, task.id());
+            session.push(Message::encode_request(None, method, Some(&params)).on_one_line());
+            return true;
+        }
         if !self.reply_channel().can_stream() {
             return false;
         }

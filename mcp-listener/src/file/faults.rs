@@ -33,6 +33,9 @@ const WITHOUT_VALUE: &[(&str, MakeFault)] = &[
     ("keepOpen", Fault::keep_open),
     ("charset", Fault::charset),
     ("gzip", Fault::gzip),
+    ("taskNeverEnds", Fault::task_never_ends),
+    ("taskVanishes", Fault::task_vanishes),
+    ("taskFailsLate", Fault::task_fails_late),
 ];
 /// The faults that are written as an object with this key.
 const WITH_VALUE: &[&str] = &[

@@ -93,7 +93,9 @@ fn read_mock(node: &Node, ignored: &[&str]) -> Result<Mock, FileError> {
     }
     if let Some((key, _)) = node.one_of(&["reply", "replies"])? {
         for reply in node.each(key) {
-            mock = mock.then(FileResponder::read(reply)?);
+            let responder = FileResponder::read(reply)?;
+            mock.task_support = mock.task_support.max(responder.task_support());
+            mock = mock.then(responder);
             if let Some(calls) = reply.optional::<NonZeroU64>("times")? {
                 mock = mock.times(calls.get());
             }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use mcp_testkit_core::{
     Limits, RawJson, RpcError,
     json::{FileError, Node, ObjectWriter},
-    model::{Change, Content, LogLevel},
+    model::{Change, Content, LogLevel, TaskSupport},
 };
 
 use super::{
@@ -32,7 +32,17 @@ const ANSWERS: &[&str] = &[
     "envelope",
 ];
 const OPTIONS: &[&str] = &[
-    "ask", "answers", "progress", "log", "notify", "delay", "fault", "literal", "times",
+    "ask",
+    "answers",
+    "progress",
+    "log",
+    "notify",
+    "completeElicitation",
+    "delay",
+    "fault",
+    "task",
+    "literal",
+    "times",
 ];
 
 /// Answers with one `reply` of a file.
@@ -65,6 +75,10 @@ impl FileResponder {
                 template: None,
             }),
         }
+    }
+
+    pub(super) fn task_support(&self) -> Option<TaskSupport> {
+        self.written.task_support()
     }
 
     fn with_answer(
@@ -126,11 +140,33 @@ fn read_extras(node: &Node) -> Result<Reply, FileError> {
     for change in node.each("notify") {
         reply = reply.after_notifying(read_change(change)?);
     }
+    for url in node.each("completeElicitation") {
+        reply = reply.after_completing_elicitation(url.text()?);
+    }
     if let Some(delay) = node.get("delay") {
         reply = reply.after_delay(delay.duration()?);
     }
     for fault in node.each("fault") {
         reply = reply.with_fault(faults::read(fault)?);
+    }
+    match node.get("task") {
+        Some(task) if task.members().is_ok() => read_task(task, reply),
+        Some(_) if flag(node, "task")? => Ok(reply.in_task()),
+        _ => Ok(reply),
+    }
+}
+
+fn read_task(node: &Node, reply: Reply) -> Result<Reply, FileError> {
+    node.allow_only(&["optional", "pollInterval", "ttl"])?;
+    let mut reply = match flag(node, "optional")? {
+        true => reply.in_optional_task(),
+        false => reply.in_task(),
+    };
+    if let Some(interval) = node.get("pollInterval") {
+        reply = reply.with_poll_interval(interval.duration()?);
+    }
+    if let Some(ttl) = node.get("ttl") {
+        reply = reply.with_task_ttl(ttl.duration()?);
     }
     Ok(reply)
 }

@@ -7,8 +7,9 @@ use mcp_testkit_core::{
     json::{FileError, Node},
     model::{Capabilities, Implementation},
 };
+use serde_json::{Map, Value};
 
-use super::lookup::{flag, values};
+use super::lookup::{flag, members_of, values};
 use crate::{
     hooks::{BasicAuth, BearerAuth},
     host::ListenerBuilder,
@@ -19,6 +20,7 @@ const KEYS: &[&str] = &[
     "info",
     "instructions",
     "capabilities",
+    "extensions",
     "revisions",
     "pageSize",
     "seed",
@@ -35,6 +37,7 @@ pub(super) struct ServerOptions {
     info: Option<Implementation>,
     instructions: Option<String>,
     capabilities: Option<Capabilities>,
+    extensions: Vec<(String, Map<String, Value>)>,
     revisions: Vec<Revision>,
     page_size: Option<NonZeroUsize>,
     seed: Option<u64>,
@@ -65,6 +68,10 @@ impl ServerOptions {
             info: node.optional("info")?,
             instructions: node.optional("instructions")?,
             capabilities: node.optional("capabilities")?,
+            extensions: members_of(node, "extensions")?
+                .into_iter()
+                .map(|(name, settings)| Ok((name.to_owned(), settings.decode()?)))
+                .collect::<Result<_, FileError>>()?,
             revisions: values(node, "revisions")?,
             page_size: node.optional("pageSize")?,
             seed: node.optional("seed")?,
@@ -89,6 +96,9 @@ impl ServerOptions {
         }
         if let Some(capabilities) = self.capabilities {
             builder = builder.capabilities(capabilities);
+        }
+        for (name, settings) in self.extensions {
+            builder = builder.extension(&name, settings.into());
         }
         if !self.revisions.is_empty() {
             builder = builder.revisions(self.revisions);

@@ -56,6 +56,17 @@ impl ListenerBuilder {
         self
     }
 
+    /// Declares an extension, such as `io.modelcontextprotocol/ui`, beside the other capabilities.
+    /// One that has no settings takes `json!({})`. [`Mock::method`](crate::Mock::method) answers its
+    /// methods.
+    ///
+    /// [`Task::EXTENSION`](crate::model::Task::EXTENSION) declares tasks in 2025-11-25 too. That is
+    /// needed only where the mounted mocks do not show it.
+    pub fn extension(mut self, name: &str, settings: serde_json::Value) -> Self {
+        self.options.extensions.push((name.to_owned(), settings));
+        self
+    }
+
     /// Cuts the lists into pages of this size.
     pub fn page_size(mut self, items: usize) -> Self {
         self.options.page_size = Some(items);

@@ -5,7 +5,7 @@ use std::{collections::HashSet, fmt, io, sync::Arc};
 use mcp_testkit_core::{
     Journal, RawJson,
     journal::{Entry, Exchange},
-    model::Change,
+    model::{Change, Task},
 };
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 
@@ -97,8 +97,9 @@ impl Endpoint {
         MountedMock::all_of(&self.engine().registry)
     }
 
-    /// Forgets all mocks, expectations, failures and the journal. Sessions stay open.
+    /// Forgets all mocks, expectations, failures, tasks and the journal. Sessions stay open.
     pub fn reset(&self) {
+        self.expire_tasks();
         self.engine().registry.clear();
         self.engine().shared.problems.clear();
         self.engine().shared.warnings.clear();
@@ -144,6 +145,25 @@ impl Endpoint {
     /// Ends every `subscriptions/listen` stream. The stateless era has those in place of sessions.
     pub fn end_subscriptions(&self) {
         self.engine().sessions.complete_subscriptions();
+    }
+
+    /// The state of each task that has not expired, oldest first.
+    pub fn tasks(&self) -> Vec<Task> {
+        let all = self.engine().sessions.tasks().all();
+        all.iter()
+            .filter_map(|task| task.to_json(task.revision()).decode().ok())
+            .collect()
+    }
+
+    /// Forgets every task, as if its time were up.
+    pub fn expire_tasks(&self) {
+        self.engine().sessions.tasks().forget_all();
+    }
+
+    /// Tells each client that was [sent to `url`](crate::model::Question::elicit_url) that its user
+    /// has finished there, and gives the number of notifications. Only 2025-11-25 has them.
+    pub fn complete_elicitation(&self, url: &str) -> usize {
+        self.engine().sessions.complete_elicitation(url)
     }
 
     /// Ends every session, stream and call in flight, and forgets the mocks, for good. Dropping the

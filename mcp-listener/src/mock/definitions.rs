@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use mcp_testkit_core::model::{Listed, MirroredParam, Prompt, Resource, ResourceTemplate, Tool};
+use mcp_testkit_core::model::{
+    Listed, MirroredParam, Prompt, Resource, ResourceTemplate, TaskSupport, Tool,
+};
 
 #[cfg(feature = "schema")]
 use super::schema_cache::SchemaCache;
@@ -19,6 +21,11 @@ pub(crate) struct Definitions {
     pub(crate) methods: Vec<String>,
     /// Whether a mock takes every method.
     pub(crate) has_catch_all: bool,
+    /// Whether a mock is known to answer with a task.
+    pub(crate) has_task_replies: bool,
+    /// What the replies of each such tool need it to say about tasks.
+    task_support: HashMap<String, TaskSupport>,
+    has_tool_with_tasks: bool,
     /// For each tool that has any, the arguments that a stateless request repeats in headers.
     pub(crate) mirrored_params: HashMap<String, Vec<MirroredParam>>,
     #[cfg(feature = "schema")]
@@ -28,6 +35,38 @@ pub(crate) struct Definitions {
 impl Definitions {
     pub(crate) fn has_resources(&self) -> bool {
         !self.resources.items.is_empty() || !self.templates.items.is_empty()
+    }
+
+    /// Whether a client needs to be told of tasks.
+    pub(crate) fn has_tasks(&self) -> bool {
+        self.has_task_replies || self.has_tool_with_tasks
+    }
+
+    /// `tool` as 2025-11-25 lists it. What its own definition says about tasks comes first.
+    pub(crate) fn with_task_support(&self, tool: Tool) -> Tool {
+        match self.task_support.get(tool.name()) {
+            Some(support) if tool.get("execution").is_none() => tool.with_task_support(*support),
+            _ => tool,
+        }
+    }
+
+    /// Notes a mock for `subject` whose replies need this `support`.
+    pub(super) fn add_task_replies(&mut self, subject: &Subject, support: TaskSupport) {
+        self.has_task_replies = true;
+        let names = match subject {
+            Subject::Tool(tool) => vec![tool.name()],
+            // Such a mock may take the call of any tool, or of only some.
+            _ => self.tools.items.iter().map(Tool::name).collect(),
+        };
+        let support = if subject.name().is_some() {
+            support
+        } else {
+            TaskSupport::Optional
+        };
+        for name in names {
+            let known = self.task_support.entry(name.to_owned()).or_insert(support);
+            *known = support.max(*known);
+        }
     }
 
     /// Each subject comes with whether it was mounted as an override.
@@ -44,6 +83,7 @@ impl Definitions {
             }
         }
         for tool in &all.tools.items {
+            all.has_tool_with_tasks |= tool.task_support() != TaskSupport::Forbidden;
             // A tool with invalid annotations stays listed, so that a client can be tried on it.
             if let Ok(params) = MirroredParam::of(tool)
                 && !params.is_empty()

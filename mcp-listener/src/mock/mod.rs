@@ -18,8 +18,8 @@ mod verify;
 use std::{any::Any, fmt, panic::Location, sync::Arc};
 
 use mcp_testkit_core::{
-    Masker,
-    model::{Prompt, Resource, ResourceTemplate, Tool},
+    Masker, method,
+    model::{Prompt, Resource, ResourceTemplate, TaskSupport, Tool},
 };
 
 pub(crate) use active::ActiveMock;
@@ -67,6 +67,8 @@ pub struct Mock {
     begins_with_times: bool,
     /// The gates that its fixed replies wait at.
     gates: Vec<Gate>,
+    /// What its replies need its tool to say about tasks, as far as they can be looked into.
+    pub(crate) task_support: Option<TaskSupport>,
     per_session: bool,
     priority: Option<i32>,
     up_to: Option<u64>,
@@ -138,6 +140,7 @@ impl Mock {
             ends_with_times: false,
             begins_with_times: false,
             gates: Vec::new(),
+            task_support: None,
             per_session: false,
             priority: None,
             up_to: None,
@@ -166,6 +169,7 @@ impl Mock {
     /// Sets the responder, in place of any that it had.
     pub fn respond(mut self, responder: impl Responder) -> Self {
         self.sequence.clear();
+        self.task_support = None;
         self.then(responder)
     }
 
@@ -173,6 +177,10 @@ impl Mock {
     pub fn then(mut self, responder: impl Responder) -> Self {
         if let Some(reply) = (&responder as &dyn Any).downcast_ref::<Reply>() {
             self.gates.extend(reply.gates().cloned());
+            self.task_support = self.task_support.max(reply.task_support());
+        }
+        if (&responder as &dyn Any).is::<responders::InTask>() {
+            self.task_support = Some(TaskSupport::Required);
         }
         self.ends_with_times = false;
         self.sequence.push(Turn {
@@ -253,6 +261,8 @@ impl Mock {
             Some("`times` has no effect before a responder")
         } else if self.ends_with_times {
             Some("`times` has no effect on the last responder, which answers all remaining calls")
+        } else if self.task_support.is_some() && !self.subject.allows_method(method::CALL_TOOL) {
+            Some("only the call of a tool can be a task, so this answers directly")
         } else {
             None
         }

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use mcp_testkit_core::model::Change;
+use mcp_testkit_core::{method, model::Change};
 use parking_lot::RwLock;
 
 use super::{
@@ -204,7 +204,7 @@ impl Registry {
         let state = self.state.read();
         state
             .definitions
-            .get_or_init(|| Arc::new(Definitions::of(state.subjects())))
+            .get_or_init(|| Arc::new(state.derive_definitions()))
             .clone()
     }
 }
@@ -264,6 +264,19 @@ impl State {
         }
         self.by_name.retain(|_, mocks| !mocks.is_empty());
         self.definitions.take();
+    }
+
+    fn derive_definitions(&self) -> Definitions {
+        let mut definitions = Definitions::of(self.subjects());
+        for active in self.fixtures.values().flat_map(|fixture| &fixture.mocks) {
+            let mock = &active.mock;
+            if let Some(support) = mock.task_support
+                && mock.subject.allows_method(method::CALL_TOOL)
+            {
+                definitions.add_task_replies(&mock.subject, support);
+            }
+        }
+        definitions
     }
 
     fn subjects(&self) -> impl Iterator<Item = (&Subject, bool)> {

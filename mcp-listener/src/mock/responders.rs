@@ -117,6 +117,33 @@ where
     }
 }
 
+/// Runs `responder` within a [task](Reply::in_task), so that the client has its response while the
+/// responder still works. Its progress, its questions and its cancellation are then the task's.
+///
+/// ```
+/// use mcp_testkit_listener::{Call, Mock, Reply, responders::in_task};
+///
+/// Mock::tool("watch").respond(in_task(|call: Call| async move {
+///     call.cancelled().await;
+///     Ok(Reply::text("stopped"))
+/// }));
+/// ```
+pub fn in_task(responder: impl Responder) -> impl Responder {
+    InTask(Box::new(responder))
+}
+
+pub(super) struct InTask(Box<dyn Responder>);
+
+#[async_trait::async_trait]
+impl Responder for InTask {
+    async fn respond(&self, call: Call) -> Result<Reply, Failure> {
+        if !call.is_in_task() {
+            return Ok(Reply::continue_in_task());
+        }
+        self.0.respond(call).await
+    }
+}
+
 fn required_arguments<A: DeserializeOwned>(call: &Call) -> Result<A, Failure> {
     call.arguments()
         .map_err(|failure| call.report_undecodable(failure))

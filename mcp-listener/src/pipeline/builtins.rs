@@ -1,11 +1,15 @@
 //! The methods that the listener answers by itself.
 
 use mcp_testkit_core::{
-    RawJson, RpcError, TransportKind, method,
-    model::{Capabilities, Change, Listed, Page},
+    RawJson, RpcError, method,
+    model::{Change, Listed, Page},
 };
 use serde_json::{Value, json};
 
+use super::{
+    capabilities::{can_push, capabilities},
+    task_methods,
+};
 use crate::{
     call::Call,
     hooks::Catalog,
@@ -28,6 +32,7 @@ pub(super) enum BuiltIn {
     Subscribe,
     Unsubscribe,
     SetLogLevel,
+    AboutTasks,
 }
 
 /// The catalog of an endpoint that was given none. It lists what is mounted.
@@ -49,6 +54,7 @@ impl BuiltIn {
             method::SUBSCRIBE => Self::Subscribe,
             method::UNSUBSCRIBE => Self::Unsubscribe,
             method::SET_LOG_LEVEL => Self::SetLogLevel,
+            _ if method::is_about_tasks(method) => Self::AboutTasks,
             _ => return None,
         })
     }
@@ -79,10 +85,16 @@ impl BuiltIn {
                 Ok(with_instructions(call, result))
             }
             Self::Ping => Ok(empty_result()),
-            Self::ListTools => page(
-                call,
-                catalog.tools(call, mounted.tools.items.clone()).await?,
-            ),
+            Self::ListTools => {
+                let mut tools = mounted.tools.items.clone();
+                if call.revision().has_core_tasks() {
+                    tools = tools
+                        .into_iter()
+                        .map(|tool| mounted.with_task_support(tool))
+                        .collect();
+                }
+                page(call, catalog.tools(call, tools).await?)
+            }
             Self::ListResources => {
                 let resources = mounted.resources.items.clone();
                 page(call, catalog.resources(call, resources).await?)
@@ -99,6 +111,7 @@ impl BuiltIn {
             Self::Subscribe => subscribe(call),
             Self::Unsubscribe => unsubscribe(call),
             Self::SetLogLevel => set_log_level(call),
+            Self::AboutTasks => Ok(Reply::result(task_methods::answer(call).await?)),
         }
     }
 }
@@ -112,13 +125,6 @@ fn with_instructions(call: &Call, mut result: Value) -> Reply {
         result["instructions"] = instructions.as_str().into();
     }
     Reply::result(result)
-}
-
-/// Whether the server can send this client anything that it did not just ask for.
-fn can_push(call: &Call) -> bool {
-    let has_streams =
-        call.shared().options.has_http_streams || call.transport() == TransportKind::Stdio;
-    has_streams && (call.revision().is_stateless() || call.session().is_some())
 }
 
 /// The session, for a method that a server which cannot push does not have.
@@ -139,6 +145,10 @@ fn listen(call: &Call) -> Result<Reply, Failure> {
         let message = "Invalid params: notifications must be an object";
         return Err(RpcError::invalid_params(message).into());
     };
+    // The acknowledgement leaves tasks out, so a client that has them knows that it must poll.
+    if filter.get("taskIds").is_some() && !task_methods::has_extension(call) {
+        return Err(task_methods::missing_extension().into());
+    }
     let mut changes = Change::from_filter(&filter);
     if let Some(chosen) = &call.shared().options.capabilities {
         let declared = Declared::of(chosen);
@@ -166,76 +176,6 @@ fn set_log_level(call: &Call) -> Result<Reply, Failure> {
     };
     session.set_log_level(level);
     Ok(empty_result())
-}
-
-/// The capabilities that were given to the builder, or else those of what can be answered.
-async fn capabilities(
-    call: &Call,
-    mounted: &Definitions,
-    catalog: &dyn Catalog,
-    has_fallback: bool,
-) -> Result<Capabilities, Failure> {
-    let options = &call.shared().options;
-    let for_this_call = call.lock_round().declared.take().map(|declared| *declared);
-    if let Some(mut chosen) = for_this_call.or_else(|| options.capabilities.clone()) {
-        for (name, is_mounted) in [
-            ("tools", !mounted.tools.items.is_empty()),
-            ("prompts", !mounted.prompts.items.is_empty()),
-            ("resources", mounted.has_resources()),
-        ] {
-            if options.declares_mounted && is_mounted && !chosen.has(name) {
-                chosen = chosen.with(name, json!({}));
-            }
-        }
-        return Ok(chosen);
-    }
-
-    let adds_tools = !catalog.tools(call, Vec::new()).await?.is_empty();
-    let adds_prompts = !catalog.prompts(call, Vec::new()).await?.is_empty();
-    let adds_resources = !catalog.resources(call, Vec::new()).await?.is_empty()
-        || !catalog
-            .resource_templates(call, Vec::new())
-            .await?
-            .is_empty();
-    // A fallback may answer anything.
-    let answers = |capability| {
-        has_fallback
-            || mounted
-                .methods
-                .iter()
-                .any(|method| belongs_to(method, capability))
-    };
-
-    let pushes = can_push(call);
-    let mut capabilities = Capabilities::new();
-    if pushes {
-        capabilities = capabilities.with("logging", json!({}));
-    }
-    if adds_tools || !mounted.tools.items.is_empty() || answers("tools") {
-        capabilities = capabilities.with("tools", json!({ "listChanged": pushes }));
-    }
-    if adds_prompts || !mounted.prompts.items.is_empty() || answers("prompts") {
-        capabilities = capabilities.with("prompts", json!({ "listChanged": pushes }));
-    }
-    if adds_resources || mounted.has_resources() || answers("resources") {
-        let resources = json!({ "listChanged": pushes, "subscribe": pushes });
-        capabilities = capabilities.with("resources", resources);
-    }
-    if answers("completions") {
-        capabilities = capabilities.with("completions", json!({}));
-    }
-    Ok(capabilities)
-}
-
-/// Whether a client would need `capability` to send `method`. The first part of its name tells, so
-/// that an extension's methods count too.
-fn belongs_to(method: &str, capability: &str) -> bool {
-    let first_part = method.split('/').next();
-    method::ALL.iter().any(|known| {
-        known.capability == Some(capability)
-            && !known.is_notification()
-            && known.name.split('/').next() == first_part
-    })
 }
 
 /// The page of `items` that the call asks for. A cursor is the index of a page's first item.

@@ -101,7 +101,10 @@ async fn send_response(call: &Call, reply: Reply, mut style: Style) {
                 channel.send_on_stream(response.clone(), &style.before_response());
                 style.add(Framing::Stream);
             }
-            WireFault::Replace(_) | WireFault::Tamper(_) | WireFault::Frame(_) => {}
+            WireFault::Replace(_)
+            | WireFault::Tamper(_)
+            | WireFault::Frame(_)
+            | WireFault::Task(_) => {}
         }
     }
     channel.wait_for_room().await;

@@ -1,6 +1,8 @@
 //! Finding the reply to a call: from the mocks, the fallback, or the built-in methods.
 
-use std::{any::Any, future::poll_fn, panic::AssertUnwindSafe, pin::pin, sync::Arc};
+use std::{
+    any::Any, future::poll_fn, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration,
+};
 
 use futures_util::FutureExt;
 use mcp_testkit_core::{RpcError, method, text};
@@ -13,9 +15,13 @@ use crate::{
     call::Call,
     hooks::Catalog,
     mock::{ActiveMock, Registry, Responder, explain_miss},
+    output::Style,
     reply::{Payload, Reply},
     session::Stage,
 };
+
+/// How long a responder may run on after its call was cancelled.
+const CANCEL_GRACE: Duration = Duration::from_secs(5);
 
 /// Everyone who may answer a call, in the order in which they are tried.
 pub(super) struct Dispatcher {
@@ -61,9 +67,17 @@ impl Cursor {
 
     /// Keeps the steps and faults of a mock's reply that passes the call on.
     fn keep_passed(&mut self, mut reply: Reply) {
-        if !reply.is_plain() {
-            reply.questions.clear();
+        if !reply.is_plain() || reply.task.is_some() {
+            reply.forget_questions();
             self.passed = Some(Box::new(self.complete(reply)));
+        }
+    }
+
+    /// Adds them to a reply that only asks too, since a task is about to take its call's place.
+    pub(super) fn hand_over_passed(&mut self, reply: Reply) -> Reply {
+        match self.passed.take_if(|_| reply.only_asks()) {
+            Some(passed) => reply.inherit(*passed),
+            None => reply,
         }
     }
 
@@ -204,9 +218,9 @@ impl Dispatcher {
     }
 }
 
-/// Runs a responder on one of the workers. Pings and notifications never wait for one.
+/// Runs a responder on one of the workers. Pings, notifications and tasks never wait for one.
 async fn respond(call: &Call, responder: &dyn Responder) -> Reply {
-    if call.method() != method::PING && !call.is_notification() {
+    if call.method() != method::PING && !call.is_notification() && call.task().is_none() {
         call.control().acquire_worker(&call.shared().workers).await;
     }
     let reply = responder.respond(call.clone()).await;
@@ -217,5 +231,23 @@ async fn respond(call: &Call, responder: &dyn Responder) -> Reply {
             call.report_undecodable(failure).into()
         }
         Err(failure) => failure.into(),
+    }
+}
+
+/// Waits for the reply, but only for [`CANCEL_GRACE`] once the call is cancelled.
+pub(super) async fn give_up_after_cancel(
+    call: &Call,
+    finding: impl Future<Output = Reply>,
+) -> Reply {
+    let grace_is_over = async {
+        call.cancelled().await;
+        // The client's POST gets its head now, rather than after the grace.
+        call.reply_channel().open_stream(&Style::default());
+        tokio::time::sleep(CANCEL_GRACE).await;
+    };
+    tokio::select! {
+        biased;
+        reply = finding => reply,
+        () = grace_is_over => Reply::pass(),
     }
 }

@@ -1,6 +1,9 @@
 //! The parts of one endpoint, put together.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use mcp_testkit_core::Observer;
 use parking_lot::{Mutex, RwLock};
@@ -43,6 +46,7 @@ pub(crate) struct Engine {
     pub(super) suspended_calls: SuspendedCalls,
     /// The cursors that lists have gone out with.
     pub(super) cursors: Mutex<Seen>,
+    pub(super) has_warned_of_task: AtomicBool,
 }
 
 impl Engine {
@@ -68,6 +72,7 @@ impl Engine {
             }),
             suspended_calls: SuspendedCalls::default(),
             cursors: Mutex::default(),
+            has_warned_of_task: AtomicBool::new(false),
         }
     }
 
@@ -92,6 +97,7 @@ impl Engine {
         self.sessions.complete_subscriptions();
         self.shared.shutdown.cancel();
         self.sessions.end_all();
+        self.sessions.tasks().forget_all();
         self.suspended_calls.clear();
         self.registry.clear();
         // They are taken out first, since a host's values must not be dropped under our locks.

@@ -66,12 +66,21 @@ pub(super) struct Chain {
 
 impl Chain {
     /// Whether any interceptor sees `call`.
-    pub(super) fn intercepts(&self, call: &Call) -> bool {
+    fn intercepts(&self, call: &Call) -> bool {
         !self.interceptors.is_empty() && !call.is_notification()
     }
 
-    /// The reply for this round of the call, by way of the interceptors.
-    pub(super) async fn run(self: &Arc<Self>, call: &Call, cursor: &mut Cursor) -> Reply {
+    /// The reply for this round of the call.
+    pub(super) async fn reply_to(self: &Arc<Self>, call: &Call, cursor: &mut Cursor) -> Reply {
+        if self.intercepts(call) {
+            Box::pin(self.run(call, cursor)).await
+        } else {
+            self.dispatcher.dispatch(call, cursor).await
+        }
+    }
+
+    /// The same, by way of the interceptors.
+    async fn run(self: &Arc<Self>, call: &Call, cursor: &mut Cursor) -> Reply {
         // A `Next` cannot borrow, so the cursor is shared with it for this round.
         let shared_cursor = Arc::new(Mutex::default());
         let first = Next {
@@ -152,7 +161,7 @@ impl Next {
         if !passes_now(call, &reply) {
             return reply;
         }
-        reply.questions.clear();
+        reply.forget_questions();
         let mut rest = self.following();
         // If the interceptor has already run the mocks, they must not count the call again.
         rest.start = self.cursor.lock().clone();

@@ -53,7 +53,8 @@ fn is_legal_on_wire(fault: &WireFault, call: &Call) -> bool {
         WireFault::Tamper(_)
         | WireFault::Replace(_)
         | WireFault::AnswerAfterCancel
-        | WireFault::SendTwice => false,
+        | WireFault::SendTwice
+        | WireFault::Task(_) => false,
     }
 }
 

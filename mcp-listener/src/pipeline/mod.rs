@@ -9,6 +9,7 @@
 //! | `arrival` | journals it and its deviations, and answers it if it is refused |
 //! | `run` | gets its reply, over as many rounds of `questions` as that takes |
 //! | `suspended` | keeps it between two rounds, in the stateless era |
+//! | `task_choice` | decides whether it becomes a task, which `task_work` runs and `task_methods` shows |
 //! | `interceptor` | hands it through the host's interceptors |
 //! | `dispatch` | tries the mocks, the fallback and the `builtins` |
 //! | `deliver` | plays the reply's `steps`, has `render` write the response, and acts out faults |
@@ -16,6 +17,7 @@
 mod admit;
 mod arrival;
 mod builtins;
+mod capabilities;
 mod client_request;
 mod deliver;
 mod dispatch;
@@ -35,6 +37,10 @@ mod schemas;
 mod steps;
 mod suspended;
 mod tamper;
+mod task_choice;
+mod task_methods;
+mod task_work;
+mod url_elicitation;
 
 pub(crate) use arrival::Arrival;
 pub(crate) use engine::{Engine, EngineOwner, Hooks};
@@ -45,3 +51,5 @@ pub(crate) use judge::http::post_headers as judge_post_headers;
 #[cfg(feature = "sweep")]
 pub(crate) use obstacles::{IMPOSSIBLE_FAULT, can_act_out};
 pub(crate) use receive::{receive, refuse_unreadable};
+#[cfg(feature = "sweep")]
+pub(crate) use task_choice::begins_task;

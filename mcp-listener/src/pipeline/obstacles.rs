@@ -58,6 +58,8 @@ fn obstacle(call: &Call, fault: &WireFault) -> Option<&'static str> {
     match fault {
         WireFault::Replace(replacement) => replacement_obstacle(call, replacement),
         WireFault::Frame(framing) => framing_obstacle(call, *framing),
+        // A call that has become a task has given such a fault to it.
+        WireFault::Task(_) => Some("the call has not become a task"),
         WireFault::Interrupt { .. } if !has_session => Some("the call has no session"),
         WireFault::Interrupt { .. } if !is_http => Some("it needs Streamable HTTP"),
         WireFault::AnswerAfterCancel if is_http && !has_session => {

@@ -2,21 +2,14 @@
 //! the stateless one.
 
 use futures_util::future::try_join_all;
-use mcp_testkit_core::{
-    Message, Party, RawJson, Revision, RpcError,
-    model::{Question, QuestionKind},
-    shape,
-};
+use mcp_testkit_core::{Message, Party, RawJson, Revision, RpcError, model::Question, shape};
 use serde_json::{Map, json};
 
-use super::{
-    client_request::request_from_client, dispatch::Cursor, steps, suspended::SuspendedCalls,
-};
+use super::{client_request, dispatch::Cursor, steps, suspended::SuspendedCalls};
 use crate::{
     call::Call,
     output::Style,
     reply::{Reply, RoundState},
-    shared::random_token,
 };
 
 /// Questions, each with the key of its answer.
@@ -37,11 +30,7 @@ pub(super) async fn ask(
     cursor: &Cursor,
     suspended: &SuspendedCalls,
 ) -> Asked {
-    let mut questions = std::mem::take(&mut reply.questions);
-    // A reply that only asks may put a question again. Any other asks each of its questions once.
-    if !reply.only_asks() {
-        questions.retain(|(key, _)| !call.lock_round().answers.contains_key(key));
-    }
+    let questions = take_open(call, &mut reply);
     if questions.is_empty() {
         return Asked::Send(reply);
     }
@@ -64,8 +53,39 @@ pub(super) async fn ask(
     }
 }
 
+/// A reply that only asks may put a question again. Any other asks each of its questions once.
+fn is_open(call: &Call, reply: &Reply, key: &str) -> bool {
+    reply.only_asks() || !call.lock_round().answers.contains_key(key)
+}
+
+/// Whether `reply` has a question to ask, besides those within its task.
+pub(super) fn has_open(call: &Call, reply: &Reply) -> bool {
+    reply
+        .questions
+        .iter()
+        .any(|(key, _)| is_open(call, reply, key))
+}
+
+/// Takes all questions out of `reply`, and gives those that are to be asked.
+pub(super) fn take_open(call: &Call, reply: &mut Reply) -> Questions {
+    let mut questions = std::mem::take(&mut reply.questions);
+    questions.retain(|(key, _)| is_open(call, reply, key));
+    questions
+}
+
+pub(super) fn keep_round_state(call: &Call, reply: &mut Reply) {
+    if let Some(state) = reply.round_state.take() {
+        let RoundState(state) = *state;
+        call.lock_round().state = Some(state);
+    }
+}
+
 /// Checks that the questions can be asked, and moves the call on to its next round.
-async fn begin_round(call: &Call, reply: Reply, questions: &Questions) -> Result<(), RpcError> {
+pub(super) async fn begin_round(
+    call: &Call,
+    mut reply: Reply,
+    questions: &Questions,
+) -> Result<(), RpcError> {
     check_reply(call, &reply).map_err(|why| report_mistake(call, &why))?;
     check_capabilities(call, questions)?;
     check_revision(call.revision(), questions)?;
@@ -74,12 +94,9 @@ async fn begin_round(call: &Call, reply: Reply, questions: &Questions) -> Result
         let played = steps::play(call, &reply.steps, &Style::default()).await;
         played.map_err(|why| report_mistake(call, why))?;
     }
+    keep_round_state(call, &mut reply);
     let mut round = call.lock_round();
     round.number += 1;
-    if let Some(state) = reply.round_state {
-        let RoundState(state) = *state;
-        round.state = Some(state);
-    }
     for (key, _) in questions {
         round.answers.remove(key);
     }
@@ -178,34 +195,12 @@ fn check_revision(revision: Revision, questions: &Questions) -> Result<(), RpcEr
     Ok(())
 }
 
-/// The parameters of a question in the handshake era, where an elicitation by URL needs an id.
-fn params_in_session(question: &Question) -> Option<RawJson> {
-    let mut params = question.get("params")?.clone();
-    if question.kind() == Some(QuestionKind::Elicitation)
-        && params["mode"] == "url"
-        && params["elicitationId"].is_null()
-    {
-        params["elicitationId"] = random_token().into();
-    }
-    Some(params.into())
-}
-
 async fn ask_in_session(
     call: &Call,
     key: String,
     question: Question,
 ) -> Result<(String, RawJson), RpcError> {
-    let method = question.method();
-    let params = params_in_session(&question);
-    let result = request_from_client(call, method, params.as_ref()).await?;
-    if !result.is_object() {
-        let problem = format!("The client's answer to {method} is no object");
-        return Err(RpcError::internal(problem));
-    }
-    result.check_decodable(call.limits()).map_err(|limit| {
-        RpcError::internal(format!("The client's answer to {method} has {limit}"))
-    })?;
-    Ok((key, result))
+    Ok((key, client_request::ask(call, question, None).await?))
 }
 
 /// The result that asks a stateless client to send the call again, with answers and with `token`.

@@ -4,7 +4,6 @@ use std::{
     pin::pin,
     sync::Arc,
     task::{Context, Waker},
-    time::Duration,
 };
 
 use bytes::Bytes;
@@ -14,20 +13,18 @@ use mcp_testkit_core::{TransportKind, method};
 
 use super::{
     deliver::deliver,
-    dispatch::Cursor,
+    dispatch::{Cursor, give_up_after_cancel},
     engine::Engine,
     offers,
     questions::{self, Asked},
+    task_choice::{self, Choice},
+    task_work, url_elicitation,
 };
 use crate::{
     call::Call,
-    output::Style,
     reply::Reply,
     session::{InFlight, Session, Stage},
 };
-
-/// How long a responder may run on after its call was cancelled.
-const CANCEL_GRACE: Duration = Duration::from_secs(5);
 
 /// Runs the call here as far as it gets without waiting, which for most calls is to the end. If it
 /// has to wait, it becomes a task, and this gives it back.
@@ -75,7 +72,7 @@ async fn run(engine: Arc<Engine>, call: Call, in_flight: Option<InFlight>) {
         call.control().advance_to(Stage::Counted);
         Box::pin(predecessor.reached(Stage::Done)).await;
     }
-    let reply = {
+    let mut reply = {
         let mut finding = pin!(find_final_reply(&engine, &call));
         // Most replies are there at once, and need not watch for a cancellation.
         match finding.as_mut().now_or_never() {
@@ -88,6 +85,7 @@ async fn run(engine: Arc<Engine>, call: Call, in_flight: Option<InFlight>) {
         method::INITIALIZE => apply_handshake_reply(&engine, &call, &reply),
         _ => None,
     };
+    url_elicitation::add_ids_to_error(&call, &mut reply);
     offers::note_cursor(&engine, &call, &reply);
     deliver(&call, reply).await;
     call.control().advance_to(Stage::Done);
@@ -96,23 +94,8 @@ async fn run(engine: Arc<Engine>, call: Call, in_flight: Option<InFlight>) {
     }
 }
 
-/// Waits for the reply, but only for [`CANCEL_GRACE`] once the call is cancelled.
-async fn give_up_after_cancel(call: &Call, finding: impl Future<Output = Reply>) -> Reply {
-    let grace_is_over = async {
-        call.cancelled().await;
-        // The client's POST gets its head now, rather than after the grace.
-        call.reply_channel().open_stream(&Style::default());
-        tokio::time::sleep(CANCEL_GRACE).await;
-    };
-    tokio::select! {
-        biased;
-        reply = finding => reply,
-        () = grace_is_over => Reply::pass(),
-    }
-}
-
 /// The reply to send, after as many rounds of questions as it takes.
-async fn find_final_reply(engine: &Engine, call: &Call) -> Reply {
+async fn find_final_reply(engine: &Arc<Engine>, call: &Call) -> Reply {
     let mut cursor = Cursor::default();
     if call.is_notification() {
         apply_cancellation(call);
@@ -122,12 +105,29 @@ async fn find_final_reply(engine: &Engine, call: &Call) -> Reply {
             Err(error) => return Reply::error(error),
         }
     }
+    let is_asked_for_task = match task_choice::is_asked_for(engine, call) {
+        Ok(is_asked) => is_asked,
+        Err(error) => return Reply::error(error),
+    };
+
     loop {
-        let reply = if engine.chain.intercepts(call) {
-            Box::pin(engine.chain.run(call, &mut cursor)).await
-        } else {
-            engine.chain.dispatcher.dispatch(call, &mut cursor).await
-        };
+        let mut reply = engine.chain.reply_to(call, &mut cursor).await;
+        if is_asked_for_task && reply.task.is_none() && task_choice::can_become_task(&reply) {
+            reply = reply.in_task();
+        }
+        // The questions that come before a task are asked first.
+        if reply.task.is_some() && !questions::has_open(call, &reply) {
+            match task_choice::choose(engine, call, &reply, is_asked_for_task) {
+                Choice::Task => return task_work::begin(engine, call, reply, cursor),
+                Choice::Refuse(error) => return Reply::error(error),
+                Choice::Direct => _ = reply.leave_task(),
+            }
+            let was_in_task = std::mem::replace(&mut call.lock_round().is_in_task, true);
+            if reply.only_asks() && reply.questions.is_empty() && !was_in_task {
+                questions::keep_round_state(call, &mut reply);
+                continue;
+            }
+        }
         if reply.questions.is_empty() || call.is_notification() {
             engine.suspended_calls.note_mocked_round(call, &reply);
             return reply;

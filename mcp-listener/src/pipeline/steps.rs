@@ -39,6 +39,7 @@ async fn play_step(call: &Call, step: &Step, style: &Style) -> Result<(), &'stat
         Step::Progress(progress) => call.report_progress(progress.clone(), style).await,
         Step::Log(message) => call.send_log(message.clone(), style).await,
         Step::Notify(change) => call.notify(change),
+        Step::CompleteElicitation(url) => _ = call.sessions().complete_elicitation(url),
         Step::Delay { min, max } => tokio::time::sleep(call.shared().draw_delay(*min, *max)).await,
         Step::WaitAt(gate) => {
             gate.follow(call.shared().options.wait_timeout);
@@ -60,6 +61,9 @@ async fn play_step(call: &Call, step: &Step, style: &Style) -> Result<(), &'stat
 pub(super) fn obstacle(call: &Call, step: &Step) -> Option<&'static str> {
     let channel = call.reply_channel();
     match step {
+        Step::Ping | Step::StdoutNoise(_) | Step::StderrFlood { .. } if call.task().is_some() => {
+            Some("a task has no stream for it; add the fault after `in_task`")
+        }
         Step::Ping if call.handshake_session().is_none() => {
             Some("ping: it needs a session of the handshake era")
         }

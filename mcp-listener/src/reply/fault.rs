@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     Reply,
-    parts::{Framing, HttpAnswer, Replacement, Step, Tampering, WireFault},
+    parts::{Framing, HttpAnswer, Replacement, Step, Tampering, TaskFault, WireFault},
 };
 
 /// A way to misbehave on purpose.
@@ -276,6 +276,23 @@ impl Fault {
     /// Writes this many bytes to the process's standard error, and answers only once they are read.
     pub fn stderr_flood(bytes: usize) -> Self {
         Self::step(Step::StderrFlood { bytes })
+    }
+
+    /// Keeps the call's [task](Reply::in_task) working until it is cancelled or expires.
+    pub fn task_never_ends() -> Self {
+        Self::wire(WireFault::Task(TaskFault::NeverEnds))
+    }
+
+    /// Forgets the call's [task](Reply::in_task) in place of ending it, as a restart would. Its
+    /// client first sees it at work.
+    pub fn task_vanishes() -> Self {
+        Self::wire(WireFault::Task(TaskFault::Vanishes))
+    }
+
+    /// Ends the call's [task](Reply::in_task) with an internal error, after all its work. Its client
+    /// first sees it at work.
+    pub fn task_fails_late() -> Self {
+        Self::wire(WireFault::Task(TaskFault::FailsLate))
     }
 
     /// Lets the call be answered first, and strikes in place of sending that answer. So the work is

@@ -5,6 +5,7 @@ mod fault;
 mod gate;
 mod parts;
 mod quirk;
+mod task;
 
 use std::time::Duration;
 
@@ -20,9 +21,10 @@ pub use failure::Failure;
 pub use fault::Fault;
 pub use gate::Gate;
 pub(crate) use parts::{
-    Blocks, Framing, Payload, Replacement, RoundState, Step, Tampering, WireFault,
+    Blocks, Framing, Payload, Replacement, RoundState, Step, Tampering, TaskFault, WireFault,
 };
 pub use quirk::Quirk;
+use task::TaskPlan;
 
 /// An answer to a call, with whatever happens on the way to it.
 ///
@@ -47,7 +49,11 @@ pub struct Reply {
     pub(crate) faults: Vec<WireFault>,
     /// The questions to ask first, each with the key of its answer.
     pub(crate) questions: Vec<(String, Question)>,
+    /// How many of the steps were added before the first question. Only a task keeps to that order.
+    pub(crate) steps_before_questions: usize,
     pub(crate) round_state: Option<Box<RoundState>>,
+    /// If this is set, the answer is the outcome of a task.
+    pub(crate) task: Option<Box<TaskPlan>>,
     /// Whether it passes the call on even if a fault takes the place of the response.
     runs_next_responder: bool,
 }
@@ -59,7 +65,9 @@ impl Reply {
             steps: Vec::new(),
             faults: Vec::new(),
             questions: Vec::new(),
+            steps_before_questions: 0,
             round_state: None,
+            task: None,
             runs_next_responder: false,
         }
     }
@@ -154,6 +162,9 @@ impl Reply {
 
     /// First asks the client this question, unless it has been answered.
     pub fn after_asking(mut self, key: &str, question: Question) -> Self {
+        if self.questions.is_empty() {
+            self.steps_before_questions = self.steps.len();
+        }
         self.questions.push((key.to_owned(), question));
         self
     }
@@ -178,6 +189,12 @@ impl Reply {
     /// First announces a change to every client that subscribed to it.
     pub fn after_notifying(self, change: Change) -> Self {
         self.after(Step::Notify(change))
+    }
+
+    /// First says that the user has finished at `url`, as
+    /// [`Endpoint::complete_elicitation`](crate::Endpoint::complete_elicitation) does.
+    pub fn after_completing_elicitation(self, url: &str) -> Self {
+        self.after(Step::CompleteElicitation(url.to_owned()))
     }
 
     /// First waits.
@@ -208,10 +225,14 @@ impl Reply {
 
     /// The gates that it waits at.
     pub(crate) fn gates(&self) -> impl Iterator<Item = &Gate> {
-        self.steps.iter().filter_map(|step| match step {
-            Step::WaitAt(gate) => Some(gate),
-            _ => None,
-        })
+        let in_task = self.task.iter().flat_map(|plan| &plan.steps);
+        self.steps
+            .iter()
+            .chain(in_task)
+            .filter_map(|step| match step {
+                Step::WaitAt(gate) => Some(gate),
+                _ => None,
+            })
     }
 
     /// Whether the client gets a tool error, a JSON-RPC error, or no answer at all.
@@ -263,14 +284,38 @@ impl Reply {
         matches!(self.payload, Payload::Ask)
     }
 
+    /// Its questions, with those within its task.
+    pub(crate) fn all_questions(&self) -> impl Iterator<Item = &(String, Question)> {
+        self.questions
+            .iter()
+            .chain(self.task.iter().flat_map(|plan| &plan.questions))
+    }
+
+    /// Drops the questions of a reply that passes the call on, now that they are answered.
+    pub(crate) fn forget_questions(&mut self) {
+        self.questions.clear();
+        if let Some(plan) = self.task.as_mut().filter(|plan| !plan.questions.is_empty()) {
+            plan.questions.clear();
+            plan.steps
+                .drain(..std::mem::take(&mut plan.steps_before_questions));
+        }
+    }
+
     /// Whether it has neither steps nor faults.
     pub(crate) fn is_plain(&self) -> bool {
         self.steps.is_empty() && self.faults.is_empty()
     }
 
-    /// Adds the steps, faults and questions of an `earlier` reply that passed the call on. Its
-    /// steps come first.
+    /// Adds the steps, faults, questions and task of an `earlier` reply that passed the call on.
+    /// Its steps come first.
     pub(crate) fn inherit(mut self, earlier: Self) -> Self {
+        if let Some(plan) = earlier.task {
+            self = self.within(*plan);
+        }
+        self.steps_before_questions = match earlier.questions.is_empty() {
+            true => earlier.steps.len() + self.steps_before_questions,
+            false => earlier.steps_before_questions,
+        };
         self.steps.splice(..0, earlier.steps);
         self.faults.extend(earlier.faults);
         self.questions.extend(earlier.questions);

@@ -44,6 +44,7 @@ pub(crate) enum Step {
     Progress(Progress),
     Log(LogMessage),
     Notify(Change),
+    CompleteElicitation(String),
     Delay { min: Duration, max: Duration },
     WaitAt(Gate),
     Ping,
@@ -60,6 +61,15 @@ pub(crate) enum WireFault {
     Interrupt { retry: Duration },
     AnswerAfterCancel,
     SendTwice,
+    Task(TaskFault),
+}
+
+/// What happens in place of a task's outcome.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum TaskFault {
+    NeverEnds,
+    Vanishes,
+    FailsLate,
 }
 
 /// What happens in place of the response.
@@ -144,6 +154,9 @@ impl WireFault {
             Self::Interrupt { .. } => "interrupt",
             Self::AnswerAfterCancel => "answer_after_cancel",
             Self::SendTwice => "doubled_response",
+            Self::Task(TaskFault::NeverEnds) => "task_never_ends",
+            Self::Task(TaskFault::Vanishes) => "task_vanishes",
+            Self::Task(TaskFault::FailsLate) => "task_fails_late",
             Self::Tamper(Tampering::BrokenJson) => "broken_json",
             Self::Tamper(Tampering::WrongId) => "wrong_id",
             Self::Tamper(Tampering::StringId) => "string_id",

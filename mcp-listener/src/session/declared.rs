@@ -3,8 +3,9 @@
 use mcp_testkit_core::model::{Capabilities, Change};
 
 /// The capabilities that decide what may be sent, the most used first.
-const NAMES: [&str; 9] = [
+const NAMES: [&str; 10] = [
     "tools",
+    "tasks.requests.tools.call",
     "resources",
     "prompts",
     "logging",

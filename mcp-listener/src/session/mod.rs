@@ -1,13 +1,15 @@
-//! What the listener keeps of a client between its messages: sessions and subscriptions.
+//! What the listener keeps of a client between its messages: sessions, subscriptions and tasks.
 
 mod control;
 mod declared;
+mod elicitations;
 mod in_flight;
 mod not_found;
 mod seen;
 mod sessions;
 mod state;
 mod subscriptions;
+mod tasks;
 mod values;
 
 pub(crate) use control::{CallControl, Sender, SessionIdentity, Stage};
@@ -15,3 +17,4 @@ pub(crate) use declared::Declared;
 pub(crate) use seen::{Fingerprint, Seen};
 pub(crate) use sessions::{EndOnDrop, Sessions};
 pub(crate) use state::{Awaited, Handshake, InFlight, ProgressFault, SentQuestion, Session};
+pub(crate) use tasks::{HeldTask, Next, Outcome, TaskQuestion, TaskTimes};

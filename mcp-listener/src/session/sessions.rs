@@ -18,6 +18,7 @@ use super::{
     not_found::NotFound,
     state::Session,
     subscriptions::{Subscriptions, announcement},
+    tasks::Tasks,
     values::Values,
 };
 use crate::{
@@ -35,6 +36,7 @@ pub(crate) struct Sessions {
     not_found: NotFound,
     subscriptions: Subscriptions,
     subscribers_changed: Notify,
+    tasks: Tasks,
 }
 
 struct IdleSession {
@@ -52,6 +54,7 @@ impl Sessions {
             not_found: NotFound::default(),
             subscriptions: Subscriptions::default(),
             subscribers_changed: Notify::new(),
+            tasks: Tasks::default(),
         }
     }
 
@@ -121,6 +124,10 @@ impl Sessions {
         &self.not_found
     }
 
+    pub(crate) fn tasks(&self) -> &Tasks {
+        &self.tasks
+    }
+
     pub(crate) fn sessionless_values(&self) -> &Values {
         &self.sessionless_values
     }
@@ -187,6 +194,14 @@ impl Sessions {
             }
         }
         reached
+    }
+
+    /// Tells each client that was sent to `url` that its user has finished there.
+    pub(crate) fn complete_elicitation(&self, url: &str) -> usize {
+        self.all()
+            .iter()
+            .map(|session| session.complete_elicitation(url))
+            .sum()
     }
 
     /// Waits until some client would hear of `change`.

@@ -22,6 +22,7 @@ pub(crate) struct Options {
     pub(crate) instructions: Option<String>,
     pub(crate) capabilities: Option<Capabilities>,
     pub(crate) declares_mounted: bool,
+    pub(crate) extensions: Vec<(String, serde_json::Value)>,
     pub(crate) limits: Limits,
     pub(crate) page_size: Option<usize>,
     pub(crate) workers: usize,
@@ -55,6 +56,7 @@ impl Default for Options {
             instructions: None,
             capabilities: None,
             declares_mounted: false,
+            extensions: Vec::new(),
             limits: Limits::default(),
             page_size: None,
             workers: 50,
@@ -83,6 +85,10 @@ impl Default for Options {
 impl Options {
     pub(crate) fn speaks(&self, revision: Revision) -> bool {
         self.revisions.contains(&revision)
+    }
+
+    pub(crate) fn has_extension(&self, name: &str) -> bool {
+        self.extensions.iter().any(|(other, _)| other == name)
     }
 
     pub(crate) fn speaks_stateless(&self) -> bool {

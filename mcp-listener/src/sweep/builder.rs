@@ -202,7 +202,9 @@ impl Sweep {
                 names.push(self.fault_name(written)?);
                 continue;
             };
-            let places = Place::OF_REQUESTS.into_iter().chain([Place::Server]);
+            let places = Place::OF_REQUESTS
+                .into_iter()
+                .chain([Place::Task, Place::Server]);
             let places: Vec<_> = places.map(|place| place.to_string()).collect();
             let place = find_name(place, "place", places.iter().map(String::as_str))?;
             names.push(format!("{}@{place}", self.fault_name(fault)?));

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     call::Call,
     pipeline::can_act_out,
-    reply::{Fault, Framing, Quirk, Replacement, Reply, Step, Tampering, WireFault},
+    reply::{Fault, Framing, Quirk, Replacement, Reply, Step, Tampering, TaskFault, WireFault},
 };
 
 /// Long enough to be noticed, and far below any client's timeout.
@@ -29,6 +29,7 @@ pub(super) fn faults() -> Vec<FaultRow> {
     let rows = [
         ("hang", Fault::hang()),
         ("endlessProgress", Fault::endless_progress(PAUSE)),
+        ("taskNeverEnds", Fault::task_never_ends()),
         ("answerAfterCancel", Fault::answer_after_cancel()),
         ("wrongId", Fault::wrong_id()),
         ("nullId", Fault::null_id()),
@@ -45,6 +46,8 @@ pub(super) fn faults() -> Vec<FaultRow> {
         ("expiredSession", Fault::expired_session()),
         ("serverError", Fault::server_error()),
         ("htmlPage", Fault::html_page(502)),
+        ("taskVanishes", Fault::task_vanishes()),
+        ("taskFailsLate", Fault::task_fails_late()),
         ("doubledResponse", Fault::doubled_response()),
         ("stdoutNoise", Fault::stdout_noise("Server ready")),
         ("oversized", Fault::oversized(20_000_000)),
@@ -83,7 +86,17 @@ impl FaultRow {
         self.fault.clone().into()
     }
 
-    /// Whether it can strike `call`, and means something there.
+    /// Whether it strikes the task that a call begins, and not a response.
+    pub(super) fn is_of_task(&self) -> bool {
+        self.has(|fault| matches!(fault, WireFault::Task(_)))
+    }
+
+    /// Whether the server says that the call has failed, after which a client may well try again.
+    pub(super) fn reports_failure(&self) -> bool {
+        self.has(|fault| matches!(fault, WireFault::Task(TaskFault::FailsLate)))
+    }
+
+    /// Whether it can strike the response to `call`, and means something there.
     pub(super) fn fits(&self, call: &Call) -> bool {
         let reply = self.alone();
         let is_handshake = call

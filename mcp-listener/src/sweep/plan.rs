@@ -21,6 +21,8 @@ pub enum Place {
     List,
     /// A call of a tool, or else the first read of a resource or a prompt.
     Call,
+    /// The first task that the client follows: its outcome, or the first request about it.
+    Task,
     /// The whole server, as a quirk does.
     Server,
 }
@@ -35,6 +37,7 @@ impl fmt::Display for Place {
             Self::Handshake => "handshake",
             Self::List => "list",
             Self::Call => "call",
+            Self::Task => "task",
             Self::Server => "server",
         })
     }
@@ -94,11 +97,12 @@ pub(super) fn request_for<'a>(
         Place::Handshake => requests
             .iter()
             .rfind(|it| Method::find(&it.method).is_some_and(|known| known.opens_connection)),
-        Place::List => first(&|it| it.method.ends_with("/list")),
+        Place::List => first(&|it| it.method.ends_with("/list") && it.method != method::LIST_TASKS),
         // A tool that must not run twice shows the most.
         Place::Call => first(&|it| it.must_not_repeat(repeatable_tools))
             .or_else(|| first(&is_tool))
             .or_else(|| first(&|it| method::run_name_key(&it.method).is_some())),
+        Place::Task => first(&|it| [method::GET_TASK, method::TASK_RESULT].contains(&&*it.method)),
         Place::Server => None,
     }
 }

@@ -6,6 +6,7 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use mcp_testkit_core::{
     clock::paused_clock_advice,
     findings::{Allowance, Finding, Reproduction},
+    method,
 };
 
 use super::{
@@ -45,7 +46,8 @@ impl Schedule<'_> {
             .await?;
         self.require_success(&first)?;
         let mut report = SweepReport::default();
-        let targets = targets(&first, &mut report.unreached);
+        let mut targets = targets(&first, &mut report.unreached);
+        targets.extend(task_targets(&first, self.faults));
         let Some((_, request)) = targets.last() else {
             return Err("the client made no handshake, list or call that was answered".to_owned());
         };
@@ -243,6 +245,24 @@ fn targets(first: &Run, unreached: &mut Vec<String>) -> Vec<(Place, Arc<SeenRequ
         ));
     }
     targets
+}
+
+/// The targets of a client that follows a task: its first request about it, and the call that
+/// begins it, for the faults of the task itself.
+fn task_targets(first: &Run, faults: &[FaultRow]) -> Vec<(Place, Arc<SeenRequest>)> {
+    let requests = &first.seen.requests;
+    let look = plan::request_for(Place::Task, requests, &first.repeatable_tools).cloned();
+    let of_tool =
+        |it: &&SeenRequest| it.method == method::CALL_TOOL && it.name == first.seen.tool_of_task;
+    let mut call = requests.iter().find(of_tool).cloned();
+    if let Some(call) = &mut call {
+        let of_task = faults.iter().filter(|row| row.is_of_task());
+        call.faults = of_task.map(|row| (row.clone(), false)).collect();
+    }
+    look.into_iter()
+        .chain(call)
+        .map(|request| (Place::Task, Arc::new(request)))
+        .collect()
 }
 
 fn note_unreached(judged: &[CaseReport], tries: &[Tries], report: &mut SweepReport) {

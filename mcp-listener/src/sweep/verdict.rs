@@ -169,6 +169,9 @@ impl Judge<'_> {
     }
 
     fn repeated_calls(&self, case: &Case, run: &Run) -> Option<Finding> {
+        if case.fault().is_some_and(|row| row.reports_failure()) {
+            return None;
+        }
         let repeat = repeats::find(run, [self.first, self.second])?;
         let message = format_args!(
             "the client sent a call again, so that it ran {} times: {}",
@@ -201,6 +204,10 @@ impl Judge<'_> {
             // The listener has agreed on a session, but the client has not learnt of it. So it may
             // begin again, or say goodbye without knowing the revision or the id.
             known.extend(["initialize", "version-header", "session-header"]);
+        }
+        if case.place == Place::List && !case.is_legal {
+            // Only the list tells a client which tools need a task or a header.
+            known.extend(["task-support", "mirrored-header"]);
         }
         deviation_findings(run.deviations.iter(), known)
     }

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::catalog::FaultRow;
 use crate::{
     call::Call,
-    pipeline::{Interceptor, Next},
+    pipeline::{Interceptor, Next, begins_task},
     reply::{Failure, Reply},
     session::Fingerprint,
 };
@@ -50,8 +50,14 @@ impl SeenRequest {
     }
 
     fn is(&self, call: &Call) -> bool {
-        self.method == call.method() && self.name.as_deref() == call.name()
+        self.method == call.method() && self.name.as_deref() == lasting_name(call)
     }
+}
+
+/// The name of what `call` is for, unless that is a task, whose id is new in each run.
+fn lasting_name(call: &Call) -> Option<&str> {
+    call.name()
+        .filter(|_| !method::is_about_tasks(call.method()))
 }
 
 /// How often a tool has run with the same arguments.
@@ -69,6 +75,8 @@ pub(super) struct Seen {
     pub(super) tool_runs: HashMap<Fingerprint, ToolRuns>,
     /// The tools that the client was sent, whoever wrote their list.
     pub(super) listed_tools: Vec<Tool>,
+    /// The tool of the first task that the client asked about.
+    pub(super) tool_of_task: Option<String>,
     /// What the client spoke last. After a fault it may have fallen back to something else.
     pub(super) dialect: Option<(Revision, TransportKind)>,
 }
@@ -92,6 +100,10 @@ pub(super) struct Watch {
 #[async_trait]
 impl Interceptor for Watch {
     async fn intercept(&self, call: Call, next: Next) -> Result<Reply, Failure> {
+        // The call was counted, and perhaps struck, when it began its task.
+        if call.task().is_some() {
+            return Ok(next.run().await);
+        }
         self.seen.lock().dialect = Some((call.revision(), call.transport()));
         match &self.task {
             Task::Strike(row, request) if request.is(&call) => {
@@ -114,10 +126,19 @@ impl Watch {
 
     async fn learn(&self, rows: &[FaultRow], call: &Call, next: Next) -> Reply {
         let reply = self.count(call, next).await;
-        if !is_answer(call, &reply) || reply.error_for(call).is_some() {
+        if !is_answer(call, &reply)
+            || (reply.error_for(call).is_some() && !begins_task(call, &reply))
+        {
             return reply;
         }
         let mut seen = self.seen.lock();
+        if method::is_about_tasks(call.method()) && seen.tool_of_task.is_none() {
+            let task = call
+                .sessions()
+                .tasks()
+                .find(call.name().unwrap_or_default(), call.caller());
+            seen.tool_of_task = task.map(|task| task.tool().to_owned());
+        }
         if call.method() == method::LIST_TOOLS && seen.listed_tools.len() < MAX_CALLS {
             let list = reply.result_for::<Value>(call).unwrap_or_default();
             let tools = list["tools"].as_array().into_iter().flatten().cloned();
@@ -128,10 +149,14 @@ impl Watch {
             known.has_succeeded |= !reply.is_error();
         } else if seen.requests.len() < MAX_REQUESTS {
             let fitting = rows.iter().filter(|row| row.fits(call));
-            let label = format!("{} {}", call.method(), call.name().unwrap_or_default());
+            let label = format!(
+                "{} {}",
+                call.method(),
+                lasting_name(call).unwrap_or_default()
+            );
             seen.requests.push(SeenRequest {
                 method: call.method().to_owned(),
-                name: call.name().map(str::to_owned),
+                name: lasting_name(call).map(str::to_owned),
                 label: call.masker().excerpt(label.trim_end().as_bytes(), 100),
                 revision: call.revision(),
                 transport: call.transport(),
@@ -163,7 +188,8 @@ impl Watch {
         }
         // Any other fault comes after the work, which is when a second try does harm.
         let reply = self.count(call, next).await;
-        let awaits_success = request.has_succeeded && reply.is_error();
+        let awaits_success =
+            request.has_succeeded && reply.is_error() && !begins_task(call, &reply);
         if !is_answer(call, &reply) || awaits_success || !self.take_turn() {
             return Ok(reply);
         }
@@ -207,7 +233,9 @@ impl Watch {
     }
 }
 
-/// Whether `reply` ends the call with an answer. It may ask first, or be a fault of the user's own.
+/// Whether `reply` ends the call with an answer or a task. It may ask first, or be a fault of the
+/// user's own.
 fn is_answer(call: &Call, reply: &Reply) -> bool {
-    !reply.only_asks() && call.has_answers_for(reply) && reply.replacement().is_none()
+    let is_ready = !reply.only_asks() && call.has_answers_for(reply);
+    (is_ready || begins_task(call, reply)) && reply.replacement().is_none()
 }

@@ -9,6 +9,7 @@ mod plugins;
 mod questions;
 mod replacing;
 mod replies;
+mod tasks;
 mod typed;
 mod verifying;
 

@@ -272,10 +272,77 @@ fn headers() -> Vec<Case> {
     ]
 }
 
+fn tasks() -> Vec<Case> {
+    let as_task = |name: &str| request(7, "tools/call", json!({ "name": name, "task": {} }));
+    let about = |method| request(8, method, json!({ "taskId": "$state" }));
+    let extended = |message| {
+        let declared =
+            json!({ "elicitation": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } });
+        Ask(with_meta(
+            stateless(message),
+            "io.modelcontextprotocol/clientCapabilities",
+            declared,
+        ))
+    };
+    let answering = |key: &str, value: Value| {
+        let answers = json!({ key: { "action": "accept", "content": { "n": value } } });
+        let update = request(
+            8,
+            "tasks/update",
+            json!({ "taskId": "$state", "inputResponses": answers }),
+        );
+        vec![extended(tool(7, "job")), extended(update)]
+    };
+    vec![
+        (
+            "task-support",
+            "/params/task",
+            greeted([Ask(tool(7, "job"))]),
+        ),
+        ("task-support", "/params/task", greeted([Ask(as_task("t"))])),
+        (
+            "related-task",
+            "/result/_meta/io.modelcontextprotocol~1related-task",
+            greeted([
+                Ask(as_task("job")),
+                Ask(about("tasks/result")),
+                Tell(result(1, json!({ "action": "decline" }))),
+            ]),
+        ),
+        (
+            "task-answer",
+            "/params/inputResponses/other",
+            answering("other", json!("a")),
+        ),
+        (
+            "form-answer",
+            "/params/inputResponses/q/content/n",
+            answering("q", json!(1)),
+        ),
+        (
+            "undeclared-capability",
+            "",
+            vec![Ask(stateless(about("tasks/get")))],
+        ),
+        (
+            "removed-method",
+            "/method",
+            vec![extended(about("tasks/result"))],
+        ),
+    ]
+}
+
 fn cases() -> impl Iterator<Item = Case> {
-    [messages(), references(), responses(), rounds(), headers()]
-        .into_iter()
-        .flatten()
+    [
+        tasks(),
+        messages(),
+        references(),
+        responses(),
+        rounds(),
+        headers(),
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// The revision that a client names first.

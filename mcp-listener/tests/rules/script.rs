@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::faults::wire::{HANDSHAKE, HEADERS, STATELESS, Wire, request};
 
-/// In a message, `$state` stands for the last `requestState`. In headers, `$id` stands for the
-/// session's id.
+/// In a message, `$state` stands for the last `requestState` or task. In headers, `$id` stands for
+/// the session's id.
 pub(super) enum Step {
     /// Writes a line to stdio.
     Tell(Value),
@@ -49,6 +49,13 @@ pub(super) fn builder() -> ListenerBuilder {
         .mount(asking("roots", Question::roots()))
         .mount(asking("sample", Question::sample("Hi", 1)))
         .mount(asking("use", Question::new(QuestionKind::Sampling, sample)))
+        .mount(
+            Mock::tool("job").respond(
+                Reply::text("ok")
+                    .after_asking("q", Question::elicit_text("Who?", "n"))
+                    .in_task(),
+            ),
+        )
         .mount(failing("hang", Fault::hang()))
         .mount(failing("ping", Fault::ping()))
         .mount(failing("401", Fault::unauthorized()))
@@ -69,7 +76,13 @@ pub(super) async fn play(server: &Listener, steps: Vec<Step>) -> Vec<Deviation> 
             Tell(message) => stdio.write(&format!("{}\n", text(&message))).await,
             Ask(message) => {
                 stdio.write(&format!("{}\n", text(&message))).await;
-                if let Some(given) = stdio.json().await["result"]["requestState"].as_str() {
+                let result = stdio.json().await["result"].take();
+                let given = [
+                    &result["requestState"],
+                    &result["taskId"],
+                    &result["task"]["taskId"],
+                ];
+                if let Some(given) = given.into_iter().find_map(Value::as_str) {
                     state = given.to_owned();
                 }
             }

@@ -4,6 +4,7 @@
 mod correct;
 mod planted;
 mod stopping;
+mod tasks;
 
 use std::time::Duration;
 

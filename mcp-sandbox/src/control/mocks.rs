@@ -15,7 +15,7 @@ const MAX_FILE_BYTES: usize = 16 << 20;
 const MIN_FILE_BYTES: usize = 1024;
 
 /// The `server` options that only describe it. A recording has them, and can still be added.
-const DESCRIBING_OPTIONS: [&str; 3] = ["info", "instructions", "capabilities"];
+const DESCRIBING_OPTIONS: [&str; 4] = ["info", "instructions", "capabilities", "extensions"];
 
 /// The body of a request as JSON with comments, or as YAML if its content type says so.
 pub(super) fn read_body(request: &Parts, body: &[u8]) -> Result<Node, Refused> {

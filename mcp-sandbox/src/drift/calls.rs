@@ -108,11 +108,26 @@ impl CallRepeater<'_> {
     }
 
     async fn send(&self, request: &Request, recorded_reply: &RawJson) -> Result<Response, Error> {
-        let client = with_recorded_answers(self.client, recorded_reply);
+        let (mut client, _task_states) =
+            with_recorded_answers(self.client, recorded_reply).with_task_states();
+        // These are how a server refuses a client that has no tasks.
+        let code = recorded_reply
+            .pointer("/error/code")
+            .and_then(|it| it.decode().ok());
+        if matches!(
+            code,
+            Some(RpcError::MISSING_CAPABILITY | RpcError::METHOD_NOT_FOUND)
+        ) && recorded_reply.get("task").is_none()
+        {
+            client = client.without_tasks();
+        }
         let response = match client.request(&request.method, request.params()).await {
             Ok(result) => Response::from_result(&result),
             Err(Error::Rpc(error)) => Response::Error(error.to_json()),
             Err(Error::Incompatible(reason)) => Response::Error(json!(reason).into()),
+            Err(error @ Error::TaskCancelled(_)) => {
+                Response::Error(json!(error.to_string()).into())
+            }
             Err(error) => return Err(error),
         };
         self.secrets.learn(response.json());

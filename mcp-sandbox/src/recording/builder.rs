@@ -7,6 +7,7 @@ use std::{
 };
 
 use mcp_testkit_client::{Client, ClientBuilder, Masker, Target};
+use mcp_testkit_core::model::Task;
 use mcp_testkit_listener::{Listener, ListenerBuilder, MocksFile};
 
 use super::{
@@ -242,6 +243,9 @@ pub(super) fn imitate_server(mut listener: ListenerBuilder, client: &Client) -> 
     }
     if let Some(instructions) = client.instructions() {
         listener = listener.instructions(instructions);
+    }
+    if capabilities::has_tasks(client) {
+        listener = listener.extension(Task::EXTENSION, serde_json::json!({}));
     }
     listener.capabilities(capabilities::passed_on(&client.server_capabilities()))
 }

@@ -1,15 +1,15 @@
 //! The capabilities that a recording keeps or passes on.
 
+use mcp_testkit_client::Client;
 use mcp_testkit_core::{
     RawJson,
     json::{FileError, Node},
-    model::{Capabilities, QuestionKind},
+    model::{Capabilities, QuestionKind, Task},
 };
 use serde_json::{Map, Value};
 
-/// The proxy follows no task, so it must not let either side believe in them.
+/// Each side has tasks of its own, perhaps in another design, so these are declared apart.
 const TASKS: &str = "tasks";
-const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 fn members(capabilities: &Capabilities) -> Map<String, Value> {
     match capabilities.clone().into() {
@@ -27,9 +27,17 @@ pub(super) fn passed_on(declared: &Capabilities) -> Capabilities {
     let mut members = members(declared);
     members.remove(TASKS);
     if let Some(Value::Object(extensions)) = members.get_mut("extensions") {
-        extensions.remove(TASKS_EXTENSION);
+        extensions.remove(Task::EXTENSION);
+        if extensions.is_empty() {
+            members.remove("extensions");
+        }
     }
     from_members(members)
+}
+
+/// Whether the server that `client` is connected to has tasks.
+pub(super) fn has_tasks(client: &Client) -> bool {
+    client.server_capabilities().has_tasks(client.revision())
 }
 
 /// What a client declares besides the questions that it answers, such as its extensions.

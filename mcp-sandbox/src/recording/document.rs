@@ -6,7 +6,7 @@ use mcp_testkit_client::Client;
 use mcp_testkit_core::{
     Masker, RawJson,
     json::{FileError, Node, ObjectWriter},
-    model::Capabilities,
+    model::{Capabilities, Task},
 };
 use serde_json::{Value, json};
 
@@ -114,7 +114,7 @@ impl Document {
         self.was_used = ours.was_used;
         self.client_capabilities =
             capabilities::merged(&self.client_capabilities, &ours.client_capabilities);
-        for key in ["info", "instructions", "capabilities"] {
+        for key in ["info", "instructions", "capabilities", "extensions"] {
             if let Some(value) = ours.server.get(key) {
                 self.server
                     .entry(key.to_owned())
@@ -155,6 +155,18 @@ impl Document {
             ("instructions", client.instructions().map(Value::from)),
             ("capabilities", Some(declared.into())),
         ];
+        if capabilities::has_tasks(client) {
+            let others = self
+                .server
+                .get("extensions")
+                .cloned()
+                .unwrap_or(RawJson::EMPTY_OBJECT);
+            let extensions = ObjectWriter::new()
+                .extend_without(&others, &[Task::EXTENSION])
+                .raw(Task::EXTENSION, &RawJson::EMPTY_OBJECT);
+            self.server
+                .insert("extensions".to_owned(), extensions.finish());
+        }
         for (key, value) in described {
             if let Some(value) = value {
                 self.server

@@ -1,4 +1,4 @@
-//! Forwards one call to the real server, and relays its progress, logs and questions.
+//! Forwards one call to the real server, and relays its progress, logs, questions and task.
 
 use std::{
     pin::Pin,
@@ -10,12 +10,15 @@ use std::{
 
 use mcp_testkit_client::{Client, Error, Events};
 use mcp_testkit_core::{
-    RawJson, RpcError,
+    RawJson, Revision, RpcError,
     json::ObjectWriter,
-    model::{Progress, Question, QuestionKind},
+    method,
+    model::{LogMessage, Progress, Question, QuestionKind, Task},
     wire::meta,
 };
 use mcp_testkit_listener::Call;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
@@ -32,6 +35,8 @@ pub(super) struct ForwardedCall {
     upstream: Arc<Upstream>,
     response: Pin<Box<dyn Future<Output = Result<RawJson, Error>> + Send>>,
     progress: Events<Progress>,
+    logs: Events<LogMessage>,
+    task_states: Events<Task>,
     questions: mpsc::UnboundedReceiver<PendingQuestion>,
     /// Whether the call is between rounds, waiting for an answer that may never come.
     is_suspended: Arc<AtomicBool>,
@@ -46,6 +51,8 @@ pub(super) enum RoundEnd {
         key: String,
         question: Question,
     },
+    /// The server has begun a task, and the proxy's client is to get one too.
+    Task,
     Response(Result<RawJson, Error>),
     Cancelled,
 }
@@ -54,7 +61,14 @@ impl ForwardedCall {
     /// Prepares the request. The first round sends it.
     pub(super) fn new(upstream: Arc<Upstream>, call: &Call) -> Self {
         let is_suspended = Arc::new(AtomicBool::new(false));
-        let (client, progress) = upstream.client.with_progress();
+        // The server is to treat a client that has no tasks as it would without the proxy.
+        let client = match has_turned_down_tasks(call, upstream.client.revision()) {
+            true => upstream.client.without_tasks(),
+            false => upstream.client.clone(),
+        };
+        let (client, progress) = client.with_progress();
+        let (client, logs) = client.with_own_logs();
+        let (client, task_states) = client.with_task_states();
         let (client, questions) = route_questions(&client, &upstream, is_suspended.clone());
         let method = call.method().to_owned();
         let params = params_to_forward(call);
@@ -63,6 +77,8 @@ impl ForwardedCall {
             upstream,
             response: Box::pin(async move { client.request(&method, params).await }),
             progress,
+            logs,
+            task_states,
             questions,
             is_suspended,
             open_question: None,
@@ -75,23 +91,34 @@ impl ForwardedCall {
         self.relay_answer(call);
         loop {
             let pending = tokio::select! {
-                biased;
-                () = call.cancelled() => return RoundEnd::Cancelled,
-                response = &mut self.response => {
-                    self.relay_remaining(call).await;
-                    return RoundEnd::Response(response);
-                }
-                Ok(step) = self.progress.recv() => {
-                    self.relay_progress(step, call).await;
-                    continue;
-                }
-                Some(message) = self.upstream.next_log() => {
-                    call.log(message).await;
-                    continue;
-                }
-                Some(pending) = self.questions.recv() => pending,
-                Some(pending) = self.upstream.next_shared_question() => pending,
-            };
+                            biased;
+                            () = call.cancelled() => return RoundEnd::Cancelled,
+                            response = &mut self.response => {
+                                self.relay_remaining(call).await;
+                                return RoundEnd::Response(response);
+                            }
+                            Ok(_) = self.task_states.recv() => {
+            self.transcript.was_task = true;
+            if has_tasks_extension(call) && !call.is_in_task() {
+            return RoundEnd::Task;
+            }
+            continue;
+            }
+            Ok(message) = self.logs.recv() => {
+            self.relay_log(message, call).await;
+            continue;
+            }
+            Ok(step) = self.progress.recv() => {
+                                self.relay_progress(step, call).await;
+                                continue;
+                            }
+                            Some(message) = self.upstream.next_log() => {
+                                call.log(message).await;
+                                continue;
+                            }
+                            Some(pending) = self.questions.recv() => pending,
+                            Some(pending) = self.upstream.next_shared_question() => pending,
+                        };
             if can_answer(call, &pending.question) {
                 return self.suspend(pending, call);
             }
@@ -101,7 +128,10 @@ impl ForwardedCall {
     }
 
     fn suspend(&mut self, pending: PendingQuestion, call: &Call) -> RoundEnd {
-        let question = pending.question.clone();
+        let mut question = pending.question.clone();
+        if let Some(params) = pending.question.get("params") {
+            question = question.with("params", unrelated(params.clone()));
+        }
         self.is_suspended.store(true, Ordering::SeqCst);
         self.open_question = Some(pending);
         RoundEnd::Question {
@@ -118,6 +148,7 @@ impl ForwardedCall {
         let Some(answer) = call.answer(&question_key(call.round().saturating_sub(1))) else {
             return;
         };
+        let answer = unrelated(answer);
         _ = pending.answer.send(Ok(answer.clone()));
         // A server with sessions asks for roots whenever it likes, so that is no part of this call.
         let is_unrelated = pending.question.kind() == Some(QuestionKind::Roots)
@@ -128,8 +159,15 @@ impl ForwardedCall {
     }
 
     async fn relay_progress(&mut self, step: Progress, call: &Call) {
+        let step = unrelated(step);
         self.transcript.add_progress(&step);
         call.progress_with(step).await;
+    }
+
+    async fn relay_log(&mut self, message: LogMessage, call: &Call) {
+        let message = unrelated(message);
+        self.transcript.add_log(&message);
+        call.log(message).await;
     }
 
     /// Relays the progress and logs that arrived together with the response.
@@ -137,6 +175,10 @@ impl ForwardedCall {
         for step in self.progress.drain() {
             self.relay_progress(step, call).await;
         }
+        for message in self.logs.drain() {
+            self.relay_log(message, call).await;
+        }
+        self.transcript.was_task |= !self.task_states.drain().is_empty();
         for message in self.upstream.drain_logs() {
             call.log(message).await;
         }
@@ -173,6 +215,45 @@ fn route_questions(
     (client, questions)
 }
 
+/// Whether the client of `call` asks for a task, as it does in 2025-11-25.
+pub(super) fn asks_for_task(call: &Call) -> bool {
+    let params = call.message().params();
+    call.revision().has_core_tasks()
+        && call.method() == method::CALL_TOOL
+        && params.is_some_and(|it| it.get("task").is_some())
+}
+
+fn has_tasks_extension(call: &Call) -> bool {
+    call.revision().is_stateless()
+        && call
+            .client_capabilities()
+            .extension(Task::EXTENSION)
+            .is_some()
+}
+
+/// Whether the client of `call` could have had a task of a server in this revision, and will not.
+fn has_turned_down_tasks(call: &Call, of_server: Revision) -> bool {
+    match call.revision().is_stateless() {
+        true => !has_tasks_extension(call),
+        false => call.revision() == of_server && !asks_for_task(call),
+    }
+}
+
+/// `part` of a message without the id of its task, which means nothing to the other side.
+fn unrelated<T: Serialize + DeserializeOwned>(part: T) -> T {
+    let mut json = serde_json::to_value(&part).unwrap_or_default();
+    let Some(Value::Object(own_meta)) = json.get_mut("_meta") else {
+        return part;
+    };
+    own_meta.remove(meta::RELATED_TASK);
+    if own_meta.is_empty()
+        && let Value::Object(members) = &mut json
+    {
+        members.remove("_meta");
+    }
+    serde_json::from_value(json).unwrap_or(part)
+}
+
 fn can_answer(call: &Call, question: &Question) -> bool {
     question
         .kind()
@@ -191,7 +272,10 @@ fn params_to_forward(call: &Call) -> RawJson {
         |key: &str| key == meta::PROGRESS_TOKEN || key.starts_with("io.modelcontextprotocol/");
     let custom_meta = layout::object(meta.members().filter(|(key, _)| !is_protocol_key(key)));
     ObjectWriter::new()
-        .extend_without(&params, &["_meta", "inputResponses", "requestState"])
+        .extend_without(
+            &params,
+            &["_meta", "inputResponses", "requestState", "task"],
+        )
         .optional("_meta", layout::non_empty(&custom_meta))
         .finish()
 }

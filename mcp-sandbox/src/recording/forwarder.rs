@@ -24,7 +24,7 @@ use tokio::time::timeout;
 
 use super::{
     capabilities,
-    forward::{ForwardedCall, RoundEnd},
+    forward::{ForwardedCall, RoundEnd, asks_for_task},
     list_kind::{self, ListKind},
     replies::Response,
     saver::{Ending, Saver},
@@ -103,6 +103,8 @@ impl Forwarder {
             }
             // These concern the client's own connection, so the listener answers them.
             method::PING | method::SET_LOG_LEVEL | method::UNSUBSCRIBE => Ok(Reply::pass()),
+            // The tasks that the client knows are the listener's own.
+            other if method::is_about_tasks(other) => Ok(Reply::pass()),
             method::SUBSCRIBE => {
                 let changes = Vec::from_iter(call.name().map(Change::resource));
                 self.subscribe_to_resources(changes, call).await?;
@@ -216,6 +218,9 @@ impl Forwarder {
     async fn forward(&self, call: &Call) -> Result<Reply, Error> {
         let mut forwarded = match call.round_state().as_ref().and_then(Value::as_u64) {
             Some(id) => self.resume(id)?,
+            None if asks_for_task(call) && !call.is_in_task() => {
+                return Ok(Reply::continue_in_task());
+            }
             None => ForwardedCall::new(self.upstream_for(call).await?, call),
         };
         let (reply, response) = match forwarded.run_round(call).await {
@@ -223,6 +228,12 @@ impl Forwarder {
             RoundEnd::Question { key, question } => {
                 let id = self.suspend(forwarded);
                 return Ok(Reply::ask(&key, question).with_round_state(id));
+            }
+            RoundEnd::Task => {
+                return Ok(Reply::continue_in_task().with_round_state(self.suspend(forwarded)));
+            }
+            RoundEnd::Response(Err(error @ Error::TaskCancelled(_))) => {
+                return Ok(Reply::error(RpcError::internal(error.to_string())));
             }
             RoundEnd::Response(Ok(result)) => {
                 let response = Response::from_result(&result);

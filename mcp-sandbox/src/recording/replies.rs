@@ -13,7 +13,7 @@ use super::layout;
 
 /// The keys of a reply that a recording writes. A reply with any other has been edited.
 const RECORDED_KEYS: &[&str] = &[
-    "ask", "answers", "progress", "result", "error", "literal", "times",
+    "ask", "answers", "progress", "log", "task", "result", "error", "literal", "times",
 ];
 
 /// What the server finally answered to a call.
@@ -23,14 +23,14 @@ pub(crate) enum Response {
 }
 
 impl Response {
-    /// A result, without the fields that depend on the revision or on the server's name.
+    /// A result, without the fields that depend on the revision, the server's name or its task.
     pub(crate) fn from_result(result: &RawJson) -> Self {
         if !result.is_object() {
             return Self::Result(result.clone());
         }
         let meta = result.get("_meta").unwrap_or(RawJson::EMPTY_OBJECT);
         let meta = ObjectWriter::new()
-            .extend_without(&meta, &[meta::SERVER_INFO])
+            .extend_without(&meta, &[meta::SERVER_INFO, meta::RELATED_TASK])
             .finish();
         let result = ObjectWriter::new()
             .extend_without(result, &["resultType", "ttlMs", "cacheScope", "_meta"])

@@ -13,10 +13,11 @@ use mcp_testkit_client::{Client, ClientBuilder, Error, Events, Target};
 use mcp_testkit_core::{
     RpcError,
     json::Comparison,
-    model::{Answer, Capabilities, Change, LogLevel, LogMessage, Question, QuestionKind},
+    model::{Answer, Capabilities, Change, LogLevel, LogMessage, Question, QuestionKind, Task},
 };
 use mcp_testkit_listener::Call;
 use parking_lot::Mutex;
+use serde_json::json;
 use tokio::{
     runtime::Handle,
     sync::{Mutex as AsyncMutex, mpsc, oneshot},
@@ -62,7 +63,7 @@ pub(super) struct Upstream {
     pub(super) client: Client,
     /// The runtime that the connection lives on.
     runtime: Handle,
-    /// The server's log messages, if it has any. One running call at a time takes them.
+    /// The server's log messages that are no call's own. One running call at a time relays them.
     logs: AsyncMutex<Option<Events<LogMessage>>>,
     /// Takes the questions that reached a call which is itself waiting for an answer. Any running
     /// call may put them to its client.
@@ -71,13 +72,16 @@ pub(super) struct Upstream {
     subscriptions: Mutex<HashSet<Change>>,
 }
 
-/// Connects as a client that declares these capabilities.
+/// Connects as a client that declares these capabilities, and that has tasks.
 pub(crate) async fn connect(
     builder: &ClientBuilder,
     target: &Target,
     declared: &Capabilities,
 ) -> Result<Client, Error> {
-    let builder = builder.clone().capabilities(declared.clone());
+    let builder = builder
+        .clone()
+        .capabilities(declared.clone())
+        .extension(Task::EXTENSION, json!({}));
     Box::pin(builder.connect(target.clone())).await
 }
 

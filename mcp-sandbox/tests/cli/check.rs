@@ -116,6 +116,9 @@ async fn our_own_fixtures_have_no_error_and_a_token_stays_out_of_the_report() {
         "check",
         "--calls",
         "all",
+        // This one fails on purpose.
+        "--skip-tool",
+        "protocol_error_job",
         "--url",
         server.url(),
         "--header",

@@ -16,3 +16,4 @@ mod scenarios;
 mod serve;
 mod steering;
 mod support;
+mod tasks;

@@ -72,6 +72,45 @@ async fn call_signs_in_by_each_flow() {
     );
 }
 
+#[tokio::test]
+async fn a_key_that_cannot_be_used_names_the_cause() {
+    let auth = OAuthServer::new().with_client("robot", "s3cret");
+    let server = Listener::builder().oauth(&auth).start().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let (url, file) = (server.url(), folder.path().join("key.pem"));
+    let sign_in = async |flow| {
+        let key = file.to_str().unwrap();
+        run(&[
+            "call",
+            "ping",
+            "--url",
+            &url,
+            "--oauth",
+            flow,
+            "--client-id",
+            "robot",
+            "--client-key",
+            key,
+        ])
+        .await
+    };
+    sign_in("client-credentials")
+        .await
+        .assert_fails(2, "cannot read");
+    std::fs::write(&file, "a note").unwrap();
+    sign_in("client-credentials")
+        .await
+        .assert_fails(2, "no PEM private key");
+    sign_in("headless")
+        .await
+        .assert_fails(2, "needs --oauth client-credentials");
+    // The mock knows this client only by its secret.
+    std::fs::write(&file, rcgen::KeyPair::generate().unwrap().serialize_pem()).unwrap();
+    sign_in("client-credentials")
+        .await
+        .assert_fails(3, "invalid_client");
+}
+
 /// A browser may open the connection for the callback first, and finish another one before it.
 #[tokio::test]
 async fn the_callback_is_seen_after_another_request() {

@@ -1,6 +1,6 @@
 # Each kind of object that a mocks file can have.
 version: 1
-server: { revisions: [2025-11-25], pageSize: 2, strict: true, quirks: [getHangs], bearer: { ada: a } }
+server: { revisions: [2025-11-25], pageSize: 2, strict: true, quirks: [getHangs], bearer: { ada: a }, extensions: { a/b: {} } }
 tools: [listed]
 ignore: /at
 order: [first]
@@ -13,6 +13,7 @@ mocks:
     onCall: [1]
     replies:
       - plain
+      - { text: a, task: { optional: true, ttl: 1s }, completeElicitation: "https://a.example" }
       - { text: a, times: 2, delay: 1s, notify: tools, log: { level: info, data: a } }
       - fault:
           - hang

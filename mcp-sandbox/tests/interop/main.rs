@@ -25,3 +25,4 @@ mod schemas;
 mod sdk_clients;
 mod sdk_servers;
 mod sweep;
+mod tasks;

@@ -122,6 +122,13 @@ impl Sdk {
         serde_json::from_slice(&output.stdout).expect("the client prints a report")
     }
 
+    /// Runs a script that takes a URL, and gives the JSON that it prints.
+    pub(crate) async fn run_script(self, name: &str, url: &str) -> Value {
+        let output = timeout(PATIENCE, piped(self.script(name)).arg(url).output()).await;
+        let output = output.expect("the script finishes").unwrap();
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"))
+    }
+
     /// Starts the server. `era` is `both` or `stateless`.
     pub(crate) async fn server(self, transport: TransportKind, era: &str) -> Server {
         let arguments = ["--transport", transport.as_str(), "--era", era];
@@ -165,6 +172,12 @@ impl Server {
             target: url.expect("the server prints its URL").into(),
             _process: Some(child),
         }
+    }
+
+    /// Starts the TypeScript server whose tools are tasks.
+    pub(crate) async fn with_tasks(transport: TransportKind) -> Self {
+        let arguments = ["--transport", transport.as_str()];
+        Self::start(Sdk::TypeScript.script("task_server"), transport, &arguments).await
     }
 
     /// Starts the reference server. Never call its `gzip-file-as-resource`, which fetches an

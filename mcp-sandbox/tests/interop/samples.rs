@@ -177,10 +177,10 @@ fn first_member(object: &Value) -> Value {
 /// every branch. The examples and our traffic leave many out.
 pub(crate) fn fullest_messages(official: &OfficialSchema, revision: Revision) -> Vec<Sample> {
     let mut samples = Vec::new();
-    // Tasks are not supported, so their own methods are an extension's to us.
+    // What `tasks/result` gives depends on its call, which the official schema does not say.
     for (method, name) in official
         .methods()
-        .filter(|(method, _)| !method.contains("tasks/"))
+        .filter(|(method, _)| *method != method::TASK_RESULT)
     {
         let of = |name: &str| fullest(official, official.definition(name));
         let is_question =
@@ -220,13 +220,32 @@ fn fullest(official: &OfficialSchema, schema: &Value) -> Vec<Value> {
             .flat_map(|branch| fullest(official, branch))
             .collect();
     }
+    if let Some(parts) = schema["allOf"].as_array() {
+        let mut merged = json!({ "properties": {} });
+        for part in parts {
+            let part = part["$ref"]
+                .as_str()
+                .map_or(part, |name| official.definition(name));
+            for (key, member) in part["properties"].as_object().into_iter().flatten() {
+                merged["properties"][key] = member.clone();
+            }
+        }
+        return fullest_objects(official, &merged);
+    }
     if let Some(only) = schema.get("const") {
         return vec![only.clone()];
     }
     if let Some(choices) = schema["enum"].as_array() {
         return choices.clone();
     }
+    if let Some(types) = schema["type"].as_array() {
+        return types
+            .iter()
+            .flat_map(|it| fullest(official, &json!({ "type": it })))
+            .collect();
+    }
     match schema["type"].as_str() {
+        Some("null") => vec![Value::Null],
         Some("object") => fullest_objects(official, schema),
         Some("array") => fullest(official, &schema["items"])
             .into_iter()

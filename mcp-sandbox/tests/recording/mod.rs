@@ -9,6 +9,7 @@ mod proxy;
 mod replay;
 mod secrets;
 mod sharing;
+mod tasks;
 
 use std::path::PathBuf;
 

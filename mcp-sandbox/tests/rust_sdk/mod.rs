@@ -6,6 +6,7 @@ mod sdk_client;
 mod sdk_server;
 #[cfg(feature = "sweep")]
 mod sweep;
+mod tasks;
 
 use std::time::Duration;
 

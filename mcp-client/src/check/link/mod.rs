@@ -326,6 +326,8 @@ impl Link {
 
     async fn exchange(&mut self, client: &Client, request: Request, patience: Duration) -> Trial {
         let (watched, mut progress) = client.with_timeout(patience).with_progress();
+        // With this, a raw request asks for a task where its tool needs one.
+        let (watched, _task_states) = watched.with_task_states();
         let is_tool_call = request.method() == method::CALL_TOOL;
         let sender = if is_tool_call {
             watched
@@ -356,11 +358,14 @@ impl Link {
             // A number beyond the floats is all that can fail here, and is no fault.
             Ok(json.decode().unwrap_or_default())
         });
+        let is_task_running =
+            matches!(&outcome, Err(Error::Timeout(it)) if it.is_of_running_task());
         Trial {
             deviations: self.take_deviations(),
             elapsed: started.elapsed(),
             process: client.process(),
-            was_progressing: last_progress.is_some_and(|time| time > patience / 2),
+            was_progressing: is_task_running
+                || last_progress.is_some_and(|time| time > patience / 2),
             was_asked: self.questions.take_was_asked(),
             connection: self.connections,
             ..Trial::new(request, outcome)

@@ -5,6 +5,7 @@
 //! | [`messages`] | each request and notification, with [`progress`] and [`changes`] |
 //! | [`responses`] | the ids of responses |
 //! | [`results`] | each answer to a request, with [`errors`] |
+//! | [`tasks`] | the beginning, states and questions of a task |
 //! | [`tools`] | the tools of a list, with `output` for their results |
 //! | [`http`] | statuses, headers and streams |
 //! | [`probe`] | nothing: it finds the answers to the probe that are not to be judged |
@@ -26,6 +27,7 @@ mod recent;
 pub(super) mod responses;
 pub(crate) mod results;
 mod rules;
+pub(super) mod tasks;
 pub(super) mod tools;
 
 use std::sync::Arc;
@@ -91,6 +93,8 @@ struct History {
     event_ids: Recent<usize>,
     /// For each cursor of a list, whether the page that gave it was public.
     public_cursors: Recent<bool>,
+    /// How its tasks have ended, by their ids.
+    task_endings: Recent<tasks::Ending>,
 }
 
 /// Records the rules that the server breaks, and fails calls for them as the mode demands.

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use mcp_testkit_core::{Deviation, RawJson, Revision, model::CallToolResult};
 
-use super::{Judge, results, rules};
+use super::{Judge, rules};
 use crate::{
     error::Error,
     protocol::{call_options::CallOptions, tools::KnownTool},
@@ -12,12 +12,8 @@ use crate::{
 
 const STRUCTURED: &str = "/result/structuredContent";
 
-/// Whether the `result` of a tool call with `params` must fit an output schema, if there is one.
-pub(in crate::protocol) fn is_bound_by_schema(
-    params: &RawJson,
-    result: &RawJson,
-    revision: Revision,
-) -> bool {
+/// Whether the `result` of a tool call must fit an output schema, if there is one.
+pub(in crate::protocol) fn is_bound_by_schema(result: &RawJson, revision: Revision) -> bool {
     if revision < Revision::V2025_06_18 || !result.is_object() {
         return false;
     }
@@ -28,7 +24,7 @@ pub(in crate::protocol) fn is_bound_by_schema(
         flag.is_some_and(|flag| CallToolResult::new([]).with("isError", flag).is_error());
     let result_type = result.get("resultType").filter(|_| revision.is_stateless());
     let is_complete = result_type.is_none_or(|name| name.string().as_deref() == Some("complete"));
-    is_complete && !is_error && !results::asks_for_task(Some(params), revision)
+    is_complete && !is_error
 }
 
 /// How `result` breaks the output schema of `tool`, if it does. This is not yet recorded.

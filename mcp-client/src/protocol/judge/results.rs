@@ -13,7 +13,7 @@ use mcp_testkit_core::{
 };
 use serde::de::DeserializeOwned;
 
-use super::{Judge, SentRequest, changes, errors, messages, probe, rules};
+use super::{Judge, SentRequest, changes, errors, messages, probe, rules, tasks};
 use crate::{error::Error, protocol::call_options::CallOptions};
 
 const RESULT_TYPE: &str = "/result/resultType";
@@ -24,12 +24,14 @@ pub(in crate::protocol) enum CheckedResult {
     Complete(RawJson),
     /// The server needs answers first, and then the request again.
     InputRequired(RawJson),
+    /// The server has begun a task, which will have the result.
+    Task(RawJson),
 }
 
 impl CheckedResult {
     pub(in crate::protocol) fn into_json(self) -> RawJson {
         match self {
-            Self::Complete(result) | Self::InputRequired(result) => result,
+            Self::Complete(result) | Self::InputRequired(result) | Self::Task(result) => result,
         }
     }
 }
@@ -60,8 +62,13 @@ pub(in crate::protocol) fn check(
     let revision = session.revision();
     let kind = kind_of(judge, request, &result)?;
     let mut deviations = shape::check_result(method, &result, kind, revision);
-    if !deviations.is_empty() && asks_for_task(request.params, revision) {
-        deviations = shape::check_result(method, &result, ResultKind::Other, revision);
+    let has_task = || result.pointer("/task/taskId").is_some();
+    if !deviations.is_empty()
+        && kind == ResultKind::Complete
+        && !session.is_stateless()
+        && has_task()
+    {
+        return Err(tasks::unasked(judge, request));
     }
     if let Some(capability) = session.undeclared_capability_for(method) {
         let text = format!("the server served {method}, but did not declare {capability}");
@@ -70,6 +77,14 @@ pub(in crate::protocol) fn check(
     if kind == ResultKind::InputRequired {
         check_questions(judge, request, &result, deviations)?;
         return Ok(CheckedResult::InputRequired(result));
+    }
+    if kind == ResultKind::Task {
+        deviations.extend(tasks::check_beginning(request, &result));
+        judge.tolerate_all(deviations, request.options)?;
+        return Ok(CheckedResult::Task(result));
+    }
+    if method::is_about_tasks(method) {
+        deviations.extend(tasks::check_result(judge, request, &result));
     }
     if session.is_stateless() {
         match method {
@@ -88,8 +103,11 @@ pub(in crate::protocol) fn check(
 }
 
 /// Whether a request with these `params` may be answered with a task in place of its result.
-pub(super) fn asks_for_task(params: Option<&RawJson>, revision: Revision) -> bool {
-    revision == Revision::V2025_11_25 && params.is_some_and(|params| params.get("task").is_some())
+pub(in crate::protocol) fn asks_for_task(params: Option<&RawJson>, revision: Revision) -> bool {
+    // Searching the text is far quicker than walking the members, and nearly always enough.
+    let has_task =
+        |params: &RawJson| params.as_str().contains("\"task\"") && params.get("task").is_some();
+    revision.has_core_tasks() && params.is_some_and(has_task)
 }
 
 /// Holds the result of `initialize` to the revision that it agrees on.
@@ -131,7 +149,13 @@ fn kind_of(
     result: &RawJson,
 ) -> Result<ResultKind, Error> {
     if !request.session.is_stateless() {
-        return Ok(ResultKind::Complete);
+        let is_task = asks_for_task(request.params, request.session.revision())
+            && result.get("task").is_some();
+        return Ok(if is_task {
+            ResultKind::Task
+        } else {
+            ResultKind::Complete
+        });
     }
     let Some(written) = result.get("resultType") else {
         return Ok(ResultKind::Complete);
@@ -139,6 +163,14 @@ fn kind_of(
     match written.string().as_deref() {
         Some("complete") => Ok(ResultKind::Complete),
         Some("input_required") => Ok(ResultKind::InputRequired),
+        Some("task") if request.method == method::CALL_TOOL && tasks::has_extension(request) => {
+            Ok(ResultKind::Task)
+        }
+        // The extension's own examples show the state of a task so, and its meaning is clear.
+        Some("task") if request.method == method::GET_TASK => Ok(ResultKind::Complete),
+        Some("task") if Method::find(request.method).is_some() => {
+            Err(tasks::unasked(judge, request))
+        }
         Some(_) if has_extensions(judge) => Ok(ResultKind::Other),
         _ => {
             let method = request.method;
@@ -149,13 +181,9 @@ fn kind_of(
     }
 }
 
-/// Whether the client has declared an extension, which may have types of result of its own.
+/// Whether the user has declared an extension, which may have types of result of its own.
 fn has_extensions(judge: &Judge) -> bool {
-    let extensions = judge
-        .declared
-        .get("extensions")
-        .and_then(|all| all.as_object());
-    extensions.is_some_and(|extensions| !extensions.is_empty())
+    !judge.declared.extensions().is_empty()
 }
 
 /// Checks an `input_required` result, and records what it finds with the earlier `deviations`.

@@ -176,6 +176,19 @@ impl PendingCalls {
         }
     }
 
+    /// The options of the call that a notification is for: its `owner`, or the only one that waits.
+    pub(super) fn only_candidate(&self, owner: Option<u64>) -> Option<Arc<CallOptions>> {
+        if let Some(owner) = owner {
+            return Some(self.waiter(owner)?.options.clone());
+        }
+        let mut calls = self
+            .waiting
+            .values()
+            .filter(|it| !it.options.is_subscription);
+        let only = calls.next().filter(|_| calls.next().is_none())?;
+        Some(only.options.clone())
+    }
+
     /// Gives the call `id` its outcome. Nothing happens if it no longer waits.
     pub(super) fn settle(&mut self, id: u64, outcome: Result<Message, Error>) {
         if let Some(waiter) = self.waiting.remove(&id) {

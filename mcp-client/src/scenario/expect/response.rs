@@ -59,6 +59,10 @@ impl Response {
                 text: error.message().to_owned().into(),
                 ..Self::default()
             },
+            Error::TaskCancelled(_) => Self {
+                text: error.to_string().into(),
+                ..Self::default()
+            },
             _ => return None,
         };
         Some(Self {

@@ -12,6 +12,7 @@
 //! | `offers` | the capability and the cursor that it uses |
 //! | `response` | a response to a request of the server |
 //! | `rounds` | a stateless request that answers questions |
+//! | `tasks` | when it asks for a task, and how it answers one |
 
 pub(crate) mod authorization;
 pub(crate) mod http;
@@ -21,6 +22,7 @@ pub(super) mod offers;
 pub(super) mod response;
 pub(super) mod rounds;
 mod rules;
+pub(super) mod tasks;
 
 use ::http::StatusCode;
 use mcp_testkit_core::{Deviation, LimitExceeded, RpcError, Rule, text};

@@ -59,6 +59,7 @@ pub(crate) fn is_paged(request: &Request) -> bool {
             | method::LIST_PROMPTS
             | method::LIST_RESOURCES
             | method::LIST_RESOURCE_TEMPLATES
+            | method::LIST_TASKS
     )
 }
 

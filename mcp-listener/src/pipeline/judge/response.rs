@@ -4,7 +4,7 @@ use mcp_testkit_core::{
     Deviation, Message, RawJson, Revision, RpcError, method, method::Method, shape,
 };
 
-use super::rules;
+use super::{rules, tasks};
 use crate::session::{Awaited, SentQuestion, Session};
 
 fn unexpected() -> Deviation {
@@ -74,6 +74,7 @@ fn answer(
     let SentQuestion { method, params } = question;
     let Some(error) = message.error() else {
         if let Some(result) = message.result() {
+            deviations.extend(tasks::unrelated_answer(params.as_ref(), result));
             deviations.extend(shape::check_answer(
                 method,
                 params.as_ref(),

@@ -112,7 +112,17 @@ impl Call {
             client.logs(level).await?;
         }
         let (watched, _progress) = client.with_progress();
-        request.operation.run(&watched).await
+        let (watched, mut task_states) = watched.with_task_states();
+        let mut running = std::pin::pin!(request.operation.run(&watched));
+        let print = |task| notifications::print_task(&task, client.journal().masker());
+        let outcome = loop {
+            tokio::select! {
+                Ok(task) = task_states.recv() => print(task),
+                outcome = &mut running => break outcome,
+            }
+        };
+        task_states.drain().into_iter().for_each(print);
+        outcome
     }
 
     fn request(&self) -> Result<Request<'_>, Failure> {

@@ -56,7 +56,7 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
-            Error::Tool(_) | Error::Rpc(_) => Self::check(error),
+            Error::Tool(_) | Error::Rpc(_) | Error::TaskCancelled(_) => Self::check(error),
             Error::Usage(_) => Self::usage(error),
             _ => Self::incomplete(error),
         }

@@ -1,10 +1,10 @@
-//! Shows a server's progress and log messages on standard error, as they come.
+//! Shows a server's progress, log messages and tasks on standard error, as they come.
 
 use mcp_testkit_client::{
     RawJson,
     journal::{Direction, Event},
 };
-use mcp_testkit_core::{method, text};
+use mcp_testkit_core::{Masker, method, model::Task, text};
 
 use crate::notes::print_note;
 
@@ -35,6 +35,17 @@ pub(crate) fn print(event: &Event<'_>) {
             MAX_LINE_CHARS,
         )));
     }
+}
+
+pub(crate) fn print_task(task: &Task, masker: &Masker) {
+    let message = task
+        .message()
+        .map(|it| format!(": {}", masker.excerpt(it.as_bytes(), MAX_LINE_CHARS)));
+    print_note(format_args!(
+        "task: {}{}",
+        task.status(),
+        message.unwrap_or_default()
+    ));
 }
 
 fn progress_line(params: &RawJson) -> String {

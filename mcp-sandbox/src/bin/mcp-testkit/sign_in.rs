@@ -1,6 +1,6 @@
 //! The flags for OAuth, and signing in through a browser.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum};
 use mcp_testkit_client::{
@@ -34,6 +34,12 @@ pub(crate) struct OAuthFlags {
     /// A registered client. Its secret, if it has one, is read from MCP_TESTKIT_CLIENT_SECRET
     #[arg(long, value_name = "ID", requires = "oauth")]
     client_id: Option<String>,
+    /// With client-credentials, a PEM private key that signs a JWT in place of a secret
+    #[arg(long, value_name = "FILE", requires = "client_id")]
+    client_key: Option<PathBuf>,
+    /// The `kid` of that key
+    #[arg(long, value_name = "ID", requires = "client_key")]
+    client_key_id: Option<String>,
     /// A scope to ask for besides those that the server names; repeatable
     #[arg(long, requires = "oauth")]
     scope: Vec<String>,
@@ -52,7 +58,7 @@ enum Flow {
     Browser,
     /// For an authorization server that consents by itself
     Headless,
-    /// With the client's own id and secret
+    /// With the client's own id, and its secret or key
     ClientCredentials,
 }
 
@@ -67,6 +73,16 @@ impl OAuthFlags {
             format!("--callback-port={}", self.callback_port),
         ];
         words.extend(self.client_id.iter().map(|id| format!("--client-id={id}")));
+        words.extend(
+            self.client_key
+                .iter()
+                .map(|file| format!("--client-key={}", file.display())),
+        );
+        words.extend(
+            self.client_key_id
+                .iter()
+                .map(|id| format!("--client-key-id={id}")),
+        );
         words.extend(self.scope.iter().map(|scope| format!("--scope={scope}")));
         if self.allow_issuer_slash {
             words.push("--allow-issuer-slash".to_owned());
@@ -79,14 +95,26 @@ impl OAuthFlags {
             return Ok(None);
         };
         let id = self.client_id.as_deref();
-        let secret = client_secret();
+        // A server must not get two proofs.
+        let secret = client_secret().filter(|_| self.client_key.is_none());
         let mut oauth = match flow {
+            Flow::ClientCredentials if let (Some(id), Some(file)) = (id, &self.client_key) => {
+                let pem = std::fs::read(file).map_err(|error| {
+                    Failure::usage(format_args!("cannot read {}: {error}", file.display()))
+                })?;
+                OAuth::private_key_jwt(id, pem, self.client_key_id.as_deref())
+            }
+            _ if self.client_key.is_some() => {
+                return Err(Failure::usage(
+                    "--client-key needs --oauth client-credentials",
+                ));
+            }
             Flow::Browser => OAuth::user(sign_in_with_browser),
             Flow::Headless => OAuth::user(Headless),
             Flow::ClientCredentials => {
                 let (Some(id), Some(secret)) = (id, &secret) else {
                     return Err(Failure::usage(format_args!(
-                        "client-credentials needs --client-id and the variable {SECRET_VARIABLE}"
+                        "client-credentials needs --client-id and the variable {SECRET_VARIABLE}, or --client-key"
                     )));
                 };
                 OAuth::client_credentials(id, secret)

@@ -10,12 +10,12 @@ pub(super) const COURTESY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Runs tasks on the runtime that connected, and ends them when the client is closed.
 #[derive(Clone)]
-pub(super) struct Tasks {
+pub(super) struct Background {
     runtime: Handle,
     stopped: CancellationToken,
 }
 
-impl Tasks {
+impl Background {
     pub(super) fn on_current_runtime() -> Self {
         Self {
             runtime: Handle::current(),
