@@ -16,6 +16,7 @@ names! {
     CRASH = "crash";
     HANG = "hang";
     SLOW_CALL = "slow-call";
+    LOST_TASK = "lost-task";
     INTERNAL_ERROR = "internal-error";
     STACK_TRACE = "stack-trace";
     INVALID_ACCEPTED = "invalid-accepted";

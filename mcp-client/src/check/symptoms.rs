@@ -33,7 +33,7 @@ pub(super) fn built_in() -> Vec<Arc<dyn CallCheck>> {
     ]
 }
 
-/// A crash or a hang.
+/// A crash, a hang or a lost task.
 pub(super) fn no_answer(trial: &Trial) -> Vec<Finding> {
     let stderr = trial.process().map(|it| it.stderr()).unwrap_or_default();
     let afterwards = if trial.failed_afterwards {
@@ -63,6 +63,8 @@ pub(super) fn no_answer(trial: &Trial) -> Vec<Finding> {
             );
             Finding::error(rules::HANG, message).with_cause(trial.request().method())
         }
+        // A server may delete a task that it has cancelled, so this need not be a fault.
+        Some(error @ Error::TaskLost(_)) => Finding::warning(rules::LOST_TASK, error),
         Some(error @ Error::Transport(_)) => {
             let line = causes::failure_line(&stderr).unwrap_or_default();
             let cause = causes::of_message(line, trial.request());

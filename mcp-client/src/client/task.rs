@@ -187,7 +187,8 @@ impl TaskHandle {
     ///
     /// # Errors
     ///
-    /// With [`Error::TaskCancelled`] if it was cancelled, and otherwise as
+    /// With [`Error::TaskCancelled`] if it was cancelled, with [`Error::TaskLost`] if the server
+    /// refuses to tell of it, and otherwise as
     /// [`call_tool`](Client::call_tool).
     pub async fn wait(&mut self) -> Result<CallToolResult, Error> {
         let result = in_time!(self, "the task to end", self.task.finish())?;

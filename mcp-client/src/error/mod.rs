@@ -45,6 +45,9 @@ pub enum Error {
     /// The call's task was cancelled, by this client or on the server.
     #[error("the task was cancelled{}", .0.message().map(|it| format!(": {}", masked(it, MAX_MESSAGE_BYTES))).unwrap_or_default())]
     TaskCancelled(Task),
+    /// The server refused a request about the call's task, so the tool's own answer is not known.
+    #[error("the server no longer tells of the task: {0}")]
+    TaskLost(RpcError),
     /// The server answered with an HTTP status in place of a message.
     #[error(transparent)]
     Http(HttpError),
@@ -235,6 +238,14 @@ impl Error {
             is_unsent: false,
             is_of_running_task: false,
         })
+    }
+
+    /// Takes this as the error of a request about a task, which is not the answer of its tool.
+    pub(crate) fn about_task(self) -> Self {
+        match self {
+            Self::Rpc(error) => Self::TaskLost(error),
+            other => other,
+        }
     }
 
     /// Marks a timeout in which the server went on answering, but its task did not end.

@@ -102,6 +102,13 @@ async fn first_result(call: &mut Call<'_>) -> Result<RawJson, Error> {
         Err(error) if is_tool_call && error.code() == Some(RpcError::HEADER_MISMATCH) => {
             Box::pin(tool_calls::retry_with_new_tools(call, error)).await
         }
+        Err(error) if is_tool_call && error.code() == Some(RpcError::METHOD_NOT_FOUND) => {
+            // This is how 2025-11-25 refuses a call that goes against its tool's `taskSupport`.
+            if call.connection().current_session().offers_core_tasks() {
+                call.connection().tools().mark_changed();
+            }
+            Err(error)
+        }
         outcome => outcome,
     }
 }

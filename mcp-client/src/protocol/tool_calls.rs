@@ -17,7 +17,6 @@ use crate::{error::Error, time_limit::within};
 /// How long a call waits for the list, at most. It never waits more than half its own timeout.
 const MAX_LIST_WAIT: Duration = Duration::from_secs(3);
 /// How many tools are remembered as those that the list has been fetched for.
-#[cfg(feature = "schema")]
 const MAX_LISTED_FOR: usize = 1024;
 
 fn tool_name(call: &Call<'_>) -> Option<String> {
@@ -36,12 +35,8 @@ pub(super) fn may_ask_for_task(call: &Call<'_>) -> bool {
 /// What the tool of `call` says about tasks. It is `None` if the server does not list the tool.
 pub(super) async fn task_support(call: &mut Call<'_>) -> Option<TaskSupport> {
     let (tools, name) = (call.connection().tools(), tool_name(call)?);
-    let is_stale = || tools.has_changed() || tools.get(&name).is_none();
-    if is_stale() {
-        let _listing = tools.lock_for_listing().await;
-        if is_stale() {
-            _ = list(call).await;
-        }
+    if tools.has_changed() || tools.get(&name).is_none() {
+        _ = list_once_for(call, &name).await;
         call.restart_clock();
     }
     Some(tools.get(&name)?.definition().task_support())
@@ -158,7 +153,6 @@ pub(super) async fn check_output(call: &Call<'_>, result: &RawJson) -> Result<()
 }
 
 /// Lists the tools, unless that has been done for the tool `name` since they last changed.
-#[cfg(feature = "schema")]
 async fn list_once_for(call: &Call<'_>, name: &str) -> Result<(), Error> {
     let tools = call.connection().tools();
     let mut listed_for = tools.lock_for_listing().await;

@@ -82,7 +82,7 @@ pub(super) struct ToolCache {
     listing: tokio::sync::Mutex<ListedFor>,
 }
 
-/// The tools for whose output the client has already fetched the list, since it last changed.
+/// The tools for whose sake the client has already fetched the list, since it last changed.
 pub(super) type ListedFor = std::collections::HashSet<String>;
 
 impl ToolCache {

@@ -362,3 +362,65 @@ async fn a_check_calls_a_task_and_takes_a_slow_one_for_no_hang() {
         );
     }
 }
+
+async fn core_client(server: &Listener) -> Client {
+    let builder = ada().revision(Revision::V2025_11_25);
+    builder.connect(server.url()).await.unwrap()
+}
+
+#[tokio::test]
+async fn a_failed_task_whose_result_is_a_success_does_not_pass() {
+    let server = serving(Reply::tool_error("no").in_task());
+    server.mount(Mock::method(method::TASK_RESULT).respond(from_fn(|call| {
+        let meta = json!({ "io.modelcontextprotocol/related-task": { "taskId": call.name() } });
+        Ok(Reply::result(json!({ "content": [], "_meta": meta })))
+    })));
+    let client = Client::builder()
+        .revision(Revision::V2025_11_25)
+        .connect(server.url())
+        .await
+        .unwrap();
+    let error = client.call_tool("job", ()).await.unwrap_err();
+    assert!(matches!(error, Error::Deviation(_)), "{error}");
+    client.journal().assert_deviation("task-state");
+}
+
+#[tokio::test]
+async fn a_result_that_never_comes_for_an_ended_task_is_a_hang() {
+    let server = serving(Reply::text("done").in_task());
+    server.mount(Mock::method(method::TASK_RESULT).respond(Fault::hang()));
+    let client = core_client(&server).await;
+    let mut task = client
+        .with_timeout(Duration::from_secs(1))
+        .start_task("job", ())
+        .await
+        .unwrap();
+    task.wait_for(TaskStatus::Completed).await.unwrap();
+    let error = task.wait().await.unwrap_err();
+    assert!(matches!(&error, Error::Timeout(it) if !it.is_of_running_task()));
+    assert!(error.to_string().contains("tasks/result"), "{error}");
+}
+
+#[tokio::test]
+async fn the_error_of_a_poll_is_not_the_answer_of_the_tool() {
+    let server = serving(Reply::text("").in_task().with_fault(Fault::task_vanishes()));
+    for client in clients(&server, ada()).await {
+        let error = client.call_tool("job", ()).await.unwrap_err();
+        assert!(matches!(error, Error::TaskLost(_)), "{error}");
+        assert!(!error.is_from_server());
+    }
+}
+
+#[tokio::test]
+async fn the_tools_are_listed_once_for_a_tool_that_is_not_among_them() {
+    let server = serving(Reply::text("").in_task());
+    server.mount(Mock::method(method::CALL_TOOL).respond(Reply::text("hidden")));
+    let client = core_client(&server).await;
+    for _ in 0..3 {
+        assert_eq!(
+            client.call_tool("other", ()).await.unwrap().text(),
+            "hidden"
+        );
+    }
+    assert_eq!(client.journal().exchanges_of(method::LIST_TOOLS).len(), 1);
+}

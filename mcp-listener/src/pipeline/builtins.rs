@@ -1,5 +1,7 @@
 //! The methods that the listener answers by itself.
 
+use std::sync::Arc;
+
 use mcp_testkit_core::{
     RawJson, RpcError, method,
     model::{Change, Listed, Page},
@@ -8,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     capabilities::{can_push, capabilities},
-    task_methods,
+    task_choice, task_methods,
 };
 use crate::{
     call::Call,
@@ -62,7 +64,7 @@ impl BuiltIn {
     pub(super) async fn answer(
         self,
         call: &Call,
-        mounted: &Definitions,
+        mounted: &Arc<Definitions>,
         catalog: Option<&dyn Catalog>,
         has_fallback: bool,
     ) -> Result<Reply, Failure> {
@@ -88,6 +90,7 @@ impl BuiltIn {
             Self::ListTools => {
                 let mut tools = mounted.tools.items.clone();
                 if call.revision().has_core_tasks() {
+                    task_choice::note_listing(call, mounted);
                     tools = tools
                         .into_iter()
                         .map(|tool| mounted.with_task_support(tool))

@@ -200,7 +200,7 @@ async fn ask_in_session(
     key: String,
     question: Question,
 ) -> Result<(String, RawJson), RpcError> {
-    Ok((key, client_request::ask(call, question, None).await?))
+    Ok((key, client_request::ask(call, question).await?))
 }
 
 /// The result that asks a stateless client to send the call again, with answers and with `token`.

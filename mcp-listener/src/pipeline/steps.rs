@@ -4,7 +4,7 @@ use bytes::Bytes;
 use mcp_testkit_core::{TransportKind, method};
 use tokio::io::AsyncReadExt;
 
-use super::client_request::request_from_client;
+use super::client_request::send_request;
 use crate::{
     call::Call,
     output::{BRIDGED_STDERR_BYTE, Piece, ReplyChannel, Stderr, Style},
@@ -47,7 +47,9 @@ async fn play_step(call: &Call, step: &Step, style: &Style) -> Result<(), &'stat
         }
         Step::Ping => {
             // The call goes on however the client answers.
-            _ = request_from_client(call, method::PING, None).await;
+            if let Ok(mut ping) = send_request(call, method::PING, None).await {
+                _ = ping.answer().await;
+            }
         }
         Step::StdoutNoise(line) => {
             channel.send_on_stream(Bytes::from(line.clone()), style);

@@ -1,7 +1,7 @@
 //! Deciding whether a call becomes a task. In 2025-11-25 its client asks for that, and with the
 //! extension its reply does.
 
-use std::sync::atomic::Ordering;
+use std::sync::{Arc, atomic::Ordering};
 
 use mcp_testkit_core::{
     RpcError, method,
@@ -11,6 +11,7 @@ use mcp_testkit_core::{
 use super::{engine::Engine, judge, offers, task_methods};
 use crate::{
     call::Call,
+    mock::Definitions,
     reply::{Payload, Reply},
 };
 
@@ -36,8 +37,11 @@ pub(super) fn is_asked_for(engine: &Engine, call: &Call) -> Result<bool, RpcErro
         && let Some(deviation) = judge::tasks::support(name, support, asks)
     {
         let message = format!("Method not found: {}", deviation.message());
-        call.shared()
-            .report_deviations([deviation], call.revision());
+        let was_told = call.session_state(|Listed(listed)| support_in(listed.as_deref()?, name));
+        if was_told.is_none_or(|told| told == support) {
+            call.shared()
+                .report_deviations([deviation], call.revision());
+        }
         return Err(RpcError::new(RpcError::METHOD_NOT_FOUND, message));
     }
     Ok(asks)
@@ -75,11 +79,22 @@ fn listed_support(engine: &Engine, name: &str) -> Option<TaskSupport> {
     if is_listed_by_others || is_by_hand {
         return None;
     }
-    Some(
-        mounted
-            .with_task_support(mounted.tools.get(name)?.clone())
-            .task_support(),
-    )
+    support_in(&mounted, name)
+}
+
+fn support_in(mounted: &Definitions, name: &str) -> Option<TaskSupport> {
+    let tool = mounted.tools.get(name)?.clone();
+    Some(mounted.with_task_support(tool).task_support())
+}
+
+/// What was mounted when a session last listed the tools. Mocks change without notice, and a client
+/// is not to blame for going by its list.
+#[derive(Default)]
+struct Listed(Option<Arc<Definitions>>);
+
+/// Notes that the client of `call` is told of the `mounted` tools.
+pub(super) fn note_listing(call: &Call, mounted: &Arc<Definitions>) {
+    call.session_state(|Listed(listed)| *listed = Some(mounted.clone()));
 }
 
 /// Whether a reply that plans no task can be the outcome of one that the client has asked for.
@@ -115,8 +130,7 @@ pub(super) fn choose(engine: &Engine, call: &Call, reply: &Reply, is_asked_for: 
         return Choice::Direct;
     }
     let mounted = engine.registry.definitions();
-    let tool = mounted.tools.get(call.name().unwrap_or_default());
-    let listed = tool.map(|tool| mounted.with_task_support(tool.clone()).task_support());
+    let listed = support_in(&mounted, call.name().unwrap_or_default());
     let is_declared = is_declared(engine, call);
     if !is_declared || (!revision.is_stateless() && listed == Some(TaskSupport::Forbidden)) {
         warn_of_undeclared_task(engine, call);

@@ -8,7 +8,10 @@ use mcp_testkit_core::{
 };
 use serde_json::json;
 
-use super::{client_request, judge};
+use super::{
+    client_request::{self, OpenRequest},
+    judge,
+};
 use crate::{
     call::Call,
     session::{HeldTask, Next, TaskQuestion},
@@ -157,12 +160,27 @@ async fn await_result(call: &Call, task: &Arc<HeldTask>) -> Result<RawJson, RpcE
     }
 }
 
-async fn ask(call: &Call, task: &HeldTask, asked: TaskQuestion) -> Result<(), RpcError> {
-    match client_request::ask(call, asked.question, Some(task.id())).await {
+async fn ask(call: &Call, task: &Arc<HeldTask>, asked: TaskQuestion) -> Result<(), RpcError> {
+    let mut request = client_request::send_question(call, asked.question, Some(task.id())).await?;
+    match request.answer().await {
         Ok(answer) => task.answer(&asked.key, &answer),
         // The question stays open for the next `tasks/result`, on this connection or another.
-        Err(error) if !client_request::can_reach_client(call) => return Err(error),
+        Err(error) if !client_request::can_reach_client(call) => {
+            if request.is_open() && !call.is_cancelled() {
+                call.shared()
+                    .spawn(take_late_answer(request, task.clone(), asked.key));
+            }
+            return Err(error);
+        }
         Err(error) => task.finish(Err(error)),
     }
     Ok(())
+}
+
+/// A client may close the stream of `tasks/result` at any time, and still answer what it has read.
+async fn take_late_answer(mut request: OpenRequest, task: Arc<HeldTask>, key: String) {
+    tokio::select! {
+        Ok(answer) = request.answer_at_any_time() => task.answer(&key, &answer),
+        () = task.ended() => {}
+    }
 }

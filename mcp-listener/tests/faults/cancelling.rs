@@ -5,7 +5,10 @@ use std::{
     time::Duration,
 };
 
-use mcp_testkit_listener::{Call, Listener, Mock, Reply, model::Change};
+use mcp_testkit_listener::{
+    Call, Listener, Mock, Next, Reply,
+    model::{Change, Question},
+};
 use serde_json::json;
 
 use crate::faults::wire::*;
@@ -71,4 +74,65 @@ async fn a_subscription_that_is_ended_and_taken_again_at_once_is_alive() {
         update["params"]["_meta"]["io.modelcontextprotocol/subscriptionId"],
         2
     );
+}
+
+#[tokio::test]
+async fn the_question_of_a_task_is_answered_after_its_stream_was_closed() {
+    let (report, mut given_up) = tokio::sync::mpsc::unbounded_channel();
+    let watch = move |call: Call, next: Next| {
+        let report = report.clone();
+        async move {
+            let reply = next.run().await;
+            if call.method() == "tasks/result" {
+                report.send(())?;
+            }
+            Ok(reply)
+        }
+    };
+    let reply = answer().after_asking("who", Question::elicit_text("Who?", "name"));
+    let server = Listener::builder()
+        .interceptor(watch)
+        .mount(Mock::tool("t").respond(reply.in_task()))
+        .start()
+        .unwrap();
+    let mut peer = Peer::open(&server, Http).await;
+    let client = json!({ "name": "raw", "version": "1" });
+    let params = json!({ "protocolVersion": HANDSHAKE, "capabilities": { "elicitation": {} }, "clientInfo": client });
+    peer.session.clear();
+    peer.ask(&request(0, "initialize", params)).await;
+    let id = peer.wire.header("mcp-session-id").unwrap();
+    peer.session = format!("mcp-session-id: {id}\r\nmcp-protocol-version: {HANDSHAKE}\r\n");
+    peer.tell(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }))
+        .await;
+
+    let begun = peer
+        .ask(&request(
+            1,
+            "tools/call",
+            json!({ "name": "t", "task": {} }),
+        ))
+        .await;
+    let about = json!({ "taskId": begun["result"]["task"]["taskId"] });
+    let question = peer
+        .post(&request(2, "tasks/result", about.clone()))
+        .await
+        .json()
+        .await;
+    // The listener gives up on that request once it has seen the stream close.
+    soon(given_up.recv()).await;
+
+    let meta = json!({ "io.modelcontextprotocol/related-task": about });
+    let result = json!({ "action": "decline", "_meta": meta });
+    peer.tell(&json!({ "jsonrpc": "2.0", "id": question["id"], "result": result }))
+        .await;
+    soon(async {
+        for id in 3.. {
+            if peer.ask(&request(id, "tasks/get", about.clone())).await["result"]["status"]
+                == "completed"
+            {
+                break;
+            }
+        }
+    })
+    .await;
 }

@@ -270,8 +270,9 @@ async fn ended_tasks_make_room_and_running_ones_do_not() {
 #[tokio::test]
 async fn a_faulty_task_is_first_seen_at_work() {
     for (fault, code) in [
-        (Fault::task_vanishes(), RpcError::INVALID_PARAMS),
-        (Fault::task_fails_late(), RpcError::INTERNAL_ERROR),
+        // A lost task has no code, which would pass for the tool's own.
+        (Fault::task_vanishes(), None),
+        (Fault::task_fails_late(), Some(RpcError::INTERNAL_ERROR)),
     ] {
         let server = Listener::builder()
             .mount(Mock::tool("job").respond(fault))
@@ -281,7 +282,7 @@ async fn a_faulty_task_is_first_seen_at_work() {
         for client in clients(&server, ada()).await {
             let mut task = client.start_task("job", ()).await.unwrap();
             assert_eq!(task.state().await.unwrap().status(), TaskStatus::Working);
-            assert_eq!(task.wait().await.unwrap_err().code(), Some(code));
+            assert_eq!(task.wait().await.unwrap_err().code(), code);
         }
     }
 }
@@ -339,4 +340,23 @@ async fn a_mocks_file_has_tasks() {
             Some(Duration::from_secs(60))
         )
     );
+}
+
+#[tokio::test]
+async fn a_client_is_not_blamed_for_going_by_the_list_that_it_was_given() {
+    let server = Listener::builder().mount(job()).start().unwrap();
+    let client = ada()
+        .revision(DESIGNS[0])
+        .connect(server.url())
+        .await
+        .unwrap();
+    assert_eq!(said(&client, "job", json!({})).await, "done");
+    let _plain = server.mount_override(
+        Mock::tool(Tool::new("job").with_task_support(TaskSupport::Forbidden))
+            .respond(Reply::text("plain")),
+    );
+    let refusal = client.call_tool("job", ()).await.unwrap_err();
+    assert_eq!(refusal.code(), Some(RpcError::METHOD_NOT_FOUND));
+    assert_eq!(said(&client, "job", json!({})).await, "plain");
+    server.journal().assert_conformant();
 }

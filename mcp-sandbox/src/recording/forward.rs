@@ -91,34 +91,34 @@ impl ForwardedCall {
         self.relay_answer(call);
         loop {
             let pending = tokio::select! {
-                            biased;
-                            () = call.cancelled() => return RoundEnd::Cancelled,
-                            response = &mut self.response => {
-                                self.relay_remaining(call).await;
-                                return RoundEnd::Response(response);
-                            }
-                            Ok(_) = self.task_states.recv() => {
-            self.transcript.was_task = true;
-            if has_tasks_extension(call) && !call.is_in_task() {
-            return RoundEnd::Task;
-            }
-            continue;
-            }
-            Ok(message) = self.logs.recv() => {
-            self.relay_log(message, call).await;
-            continue;
-            }
-            Ok(step) = self.progress.recv() => {
-                                self.relay_progress(step, call).await;
-                                continue;
-                            }
-                            Some(message) = self.upstream.next_log() => {
-                                call.log(message).await;
-                                continue;
-                            }
-                            Some(pending) = self.questions.recv() => pending,
-                            Some(pending) = self.upstream.next_shared_question() => pending,
-                        };
+                biased;
+                () = call.cancelled() => return RoundEnd::Cancelled,
+                response = &mut self.response => {
+                    self.relay_remaining(call).await;
+                    return RoundEnd::Response(response);
+                }
+                Ok(_) = self.task_states.recv() => {
+                    self.transcript.was_task = true;
+                    if has_tasks_extension(call) && !call.is_in_task() {
+                        return RoundEnd::Task;
+                    }
+                    continue;
+                }
+                Ok(message) = self.logs.recv() => {
+                    self.relay_log(message, call).await;
+                    continue;
+                }
+                Ok(step) = self.progress.recv() => {
+                    self.relay_progress(step, call).await;
+                    continue;
+                }
+                Some(message) = self.upstream.next_log() => {
+                    call.log(message).await;
+                    continue;
+                }
+                Some(pending) = self.questions.recv() => pending,
+                Some(pending) = self.upstream.next_shared_question() => pending,
+            };
             if can_answer(call, &pending.question) {
                 return self.suspend(pending, call);
             }

@@ -227,6 +227,9 @@ impl Forwarder {
             RoundEnd::Cancelled => return Ok(Reply::error(RpcError::internal("Cancelled"))),
             RoundEnd::Question { key, question } => {
                 let id = self.suspend(forwarded);
+                if call.is_in_task() {
+                    self.drop_when_cancelled(id, call.clone());
+                }
                 return Ok(Reply::ask(&key, question).with_round_state(id));
             }
             RoundEnd::Task => {
@@ -288,6 +291,17 @@ impl Forwarder {
         }
         suspended.insert(id, forwarded);
         id
+    }
+
+    /// A task that is cancelled during a question has no further round, which would pass that on.
+    fn drop_when_cancelled(&self, id: u64, call: Call) {
+        let proxy = self.myself.clone();
+        tokio::spawn(async move {
+            call.cancelled().await;
+            if let Some(proxy) = proxy.upgrade() {
+                _ = proxy.resume(id);
+            }
+        });
     }
 
     fn resume(&self, id: u64) -> Result<ForwardedCall, Error> {

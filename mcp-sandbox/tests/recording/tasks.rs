@@ -139,3 +139,19 @@ async fn each_call_keeps_its_own_log_messages() {
         assert_eq!(logs.drain(), [LogMessage::new(LogLevel::Warning, "two")]);
     }
 }
+
+#[tokio::test]
+async fn a_proxy_passes_on_a_cancellation_during_a_question() {
+    for revision in DESIGNS {
+        let reply = Reply::text("").after_asking("who", Question::elicit_text("Who?", "name"));
+        let real = serve(Mock::tool("job").respond(reply.in_task()));
+        let builder = Proxy::builder().client(Client::builder().revision(revision));
+        let proxy = builder.start(real.url()).await.unwrap();
+        let client = connect(&proxy, revision).await;
+        let mut task = client.start_task("job", ()).await.unwrap();
+        task.question().await.unwrap();
+        task.cancel().await.unwrap();
+        let cancellation = mcp_testkit_listener::matchers::method("tasks/cancel");
+        real.wait_for(cancellation).await.unwrap();
+    }
+}

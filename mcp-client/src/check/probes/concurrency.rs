@@ -38,7 +38,8 @@ impl ServerCheck for SeveralAtOnce {
     }
 
     async fn check(&self, server: &mut Server) -> Result<(), Error> {
-        let client = server.client().await?;
+        // With this, a raw request asks for a task where its tool needs one.
+        let (client, _task_states) = server.client().await?.with_task_states();
         if server.answers_ping() {
             for outcome in join_all((0..PINGS).map(|_| client.ping())).await {
                 outcome.or_else(|error| {

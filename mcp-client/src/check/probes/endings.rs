@@ -36,7 +36,8 @@ impl ServerCheck for Cancellation {
         for request in requests.into_iter().take(MAX_CANCELLED) {
             calls.push(server.send(request).await?);
         }
-        let client = server.client().await?;
+        // With this, a raw request asks for a task where its tool needs one.
+        let (client, _task_states) = server.client().await?.with_task_states();
         for call in calls {
             let request = call.request();
             // Dropping the future cancels the call.

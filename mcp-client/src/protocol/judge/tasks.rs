@@ -160,20 +160,31 @@ pub(in crate::protocol) fn outcome(judge: &Judge, task: &RawJson) -> Result<RawJ
     match (result, error) {
         (Some(result), _) if status_in(task) == Some(TaskStatus::Completed) => Ok(result),
         (_, Some(error)) => Err(Error::Rpc(errors::masked(judge, &error))),
-        // A failure must not pass for a success, whatever it holds.
-        (Some(result), None)
-            if result
-                .get("isError")
-                .is_some_and(|it| it.as_str() == "true") =>
-        {
-            Ok(result)
-        }
+        (Some(result), None) if is_tool_error(&result) => Ok(result),
         _ => Err(unusable(
             judge,
             "it has ended without its result or error",
             task,
         )),
     }
+}
+
+/// The `result` of a task whose status is `failed`. A failure must not pass for a success.
+pub(in crate::protocol) fn result_of_failed(
+    judge: &Judge,
+    result: &RawJson,
+) -> Result<RawJson, Error> {
+    if is_tool_error(result) {
+        return Ok(result.clone());
+    }
+    let deviation = rules::TASK_STATE.broken("a task has failed, but its result is a success");
+    Err(judge.fatal(deviation.at("/result/isError", "true")))
+}
+
+fn is_tool_error(result: &RawJson) -> bool {
+    result
+        .get("isError")
+        .is_some_and(|it| it.as_str() == "true")
 }
 
 /// The error for a task whose faults of shape have been recorded.

@@ -2,7 +2,7 @@
 
 use mcp_testkit_core::{RawJson, method, model::TaskStatus};
 
-use super::{RunningTask, about};
+use super::{RunningTask, about, is_unknown_task};
 use crate::{
     error::Error,
     protocol::{judge, questions},
@@ -12,24 +12,34 @@ impl RunningTask {
     /// Gives its result or its error. The handler answers all questions from now on.
     pub(crate) async fn finish(&mut self) -> Result<RawJson, Error> {
         (self.held, self.current) = (None, None);
-        loop {
-            if let Some(outcome) = &self.outcome {
-                return outcome.clone();
+        self.follow_to_end().await.map_err(Error::about_task)?;
+        match &self.outcome {
+            Some(Ok(result)) if self.state.status() == TaskStatus::Failed => {
+                judge::tasks::result_of_failed(self.connection.judge(), result)
             }
+            Some(outcome) => outcome.clone(),
+            None if self.state.status() == TaskStatus::Cancelled => Err(self.cancelled()),
+            None => judge::tasks::outcome(self.connection.judge(), &self.raw_state),
+        }
+    }
+
+    async fn follow_to_end(&mut self) -> Result<(), Error> {
+        while self.outcome.is_none() {
             match self.state.status() {
-                TaskStatus::Cancelled => return Err(self.cancelled()),
+                TaskStatus::Cancelled => break,
                 _ if self.awaited_result.is_some() => self.await_result().await?,
                 TaskStatus::Working => self.look_when_due().await?,
                 _ if self.is_core => self.await_result().await?,
                 // The result that begins a task need not show what goes with its status.
-                _ if self.begun_at.is_some() => self.look().await?,
+                _ if !self.has_looked => self.look().await?,
                 TaskStatus::InputRequired => {
                     self.put_questions_to_handler().await?;
                     self.look_when_due().await?;
                 }
-                _ => return judge::tasks::outcome(self.connection.judge(), &self.raw_state),
+                _ => break,
             }
         }
+        Ok(())
     }
 
     fn cancelled(&self) -> Error {
@@ -49,15 +59,22 @@ impl RunningTask {
         };
         let outcome = awaited.await;
         self.awaited_result = None;
-        match outcome {
-            Err(error) if !error.is_from_server() => return Err(error),
-            // A cancelled task gives an error that only its status tells from any other.
-            Err(_)
-                if !self.state.status().is_final()
-                    && self.look().await.is_ok()
-                    && self.state.status() == TaskStatus::Cancelled => {}
-            outcome => self.outcome = Some(outcome),
+        if let Err(error) = &outcome {
+            if !error.is_from_server() {
+                return Err(error.clone());
+            }
+            // Only a look tells the tool's own error from that of a cancelled or a lost task.
+            if !self.state.status().is_final() {
+                let looked = self.look().await;
+                if self.state.status() == TaskStatus::Cancelled {
+                    return Ok(());
+                }
+                if is_unknown_task(&outcome) && is_unknown_task(&looked) {
+                    return looked;
+                }
+            }
         }
+        self.outcome = Some(outcome);
         Ok(())
     }
 
@@ -79,7 +96,7 @@ impl RunningTask {
                 return Ok(());
             }
         };
-        self.looking_since = None;
+        self.unanswered = None;
         for (key, answer) in answers {
             if is_open(self, &key) {
                 self.shown.open.retain(|(other, _)| *other != key);

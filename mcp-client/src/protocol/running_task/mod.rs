@@ -50,8 +50,9 @@ pub(crate) struct RunningTask {
     seen_at: Instant,
     /// When the call was sent that began it. This is set until the first look.
     begun_at: Option<Instant>,
-    /// Since when a look has been waiting for its response.
-    looking_since: Option<Instant>,
+    has_looked: bool,
+    /// The request that a server must answer at once and has not yet, and when it was sent.
+    unanswered: Option<(&'static str, Instant)>,
     pub(crate) cancels_on_drop: bool,
     rounds: usize,
     shown: ShownQuestions,
@@ -108,6 +109,7 @@ impl RunningTask {
         .await?;
         let state = results::decode(connection.judge(), method::GET_TASK, &raw)?;
         let mut task = Self::new(connection, options, state, raw, Answering::ByHand);
+        task.has_looked = true;
         task.take_questions()?;
         Ok(task)
     }
@@ -143,7 +145,8 @@ impl RunningTask {
             raw_state,
             seen_at: Instant::now(),
             begun_at: None,
-            looking_since: None,
+            has_looked: false,
+            unanswered: None,
             cancels_on_drop: false,
             rounds: 0,
             shown: ShownQuestions::default(),
@@ -164,16 +167,14 @@ impl RunningTask {
 
     /// Asks for its state now.
     pub(crate) async fn look(&mut self) -> Result<(), Error> {
-        self.looking_since = Some(Instant::now());
-        let response = self.request(method::GET_TASK, about(&self.id)).await;
-        self.looking_since = None;
-
+        let response = self.ask(method::GET_TASK, about(&self.id)).await;
         let age = self.begun_at.take().map(|begun_at| begun_at.elapsed());
         let is_fresh = age.is_some_and(|age| self.state.ttl().is_none_or(|ttl| age < ttl));
         if is_fresh && !self.is_core && is_unknown_task(&response) {
             judge::tasks::lost(self.connection.judge(), &self.options)?;
         }
         self.take_state(method::GET_TASK, response?)?;
+        self.has_looked = true;
         self.take_questions()
     }
 
@@ -240,7 +241,7 @@ impl RunningTask {
             }
             responses
         });
-        self.request(method::UPDATE_TASK, params).await.map(drop)
+        self.ask(method::UPDATE_TASK, params).await.map(drop)
     }
 
     /// Asks the server to cancel it. One that has ended already is no error.
@@ -248,7 +249,7 @@ impl RunningTask {
         self.cancels_on_drop = false;
         // The first look may now find nothing, since a server may delete what is cancelled.
         self.begun_at = None;
-        let response = self.request(method::CANCEL_TASK, about(&self.id)).await;
+        let response = self.ask(method::CANCEL_TASK, about(&self.id)).await;
         if !self.is_core {
             return response.map(drop);
         }
@@ -258,6 +259,14 @@ impl RunningTask {
             return Ok(());
         }
         self.take_state(method::CANCEL_TASK, response?)
+    }
+
+    /// Sends a request whose response does not wait for the task.
+    async fn ask(&mut self, method: &'static str, params: ObjectWriter) -> Result<RawJson, Error> {
+        self.unanswered = Some((method, Instant::now()));
+        let response = self.request(method, params).await;
+        self.unanswered = None;
+        response
     }
 
     /// The future holds no borrow, so that it can be kept.
@@ -276,11 +285,15 @@ impl RunningTask {
 
     /// The error of a wait for `what` that has run into its `limit`.
     pub(crate) fn timed_out(&self, limit: Duration, what: &str) -> Error {
-        if self
-            .looking_since
-            .is_some_and(|since| since.elapsed() > limit / 2)
+        // The result of a task that has ended is due at once too.
+        let is_result_due = self.awaited_result.is_some() && self.state.status().is_final();
+        let due = self
+            .unanswered
+            .or(is_result_due.then_some((method::TASK_RESULT, self.seen_at)));
+        if let Some((method, since)) = due
+            && since.elapsed() > limit / 2
         {
-            let response = format!("the response to {}", method::GET_TASK);
+            let response = format!("the response to {method}");
             return Error::timeout(limit, self.connection.wire().describe_wait(&response));
         }
         let mut waiting_for = format!("{what}; {}", self.describe());
@@ -345,7 +358,7 @@ fn send(
     })
 }
 
-fn is_unknown_task(response: &Result<RawJson, Error>) -> bool {
+fn is_unknown_task<T>(response: &Result<T, Error>) -> bool {
     response
         .as_ref()
         .is_err_and(|error| error.code() == Some(RpcError::INVALID_PARAMS))
