@@ -8,7 +8,7 @@ use crate::{mask::Masker, scan};
 /// How many differences are collected.
 const MAX_DIFFERENCES: usize = 1_000;
 /// Below this depth, values are the same only if their text is.
-const MAX_DEPTH: usize = 256;
+pub(super) const MAX_DEPTH: usize = 256;
 
 /// A way to compare two JSON values. Key order never counts, and `1` equals `1.0`.
 ///
@@ -22,9 +22,9 @@ const MAX_DEPTH: usize = 256;
 /// ```
 #[derive(Debug, Clone)]
 pub struct Comparison {
-    subset: bool,
-    masked: bool,
-    rounded: bool,
+    pub(super) subset: bool,
+    pub(super) masked: bool,
+    pub(super) rounded: bool,
     ignored: Vec<Vec<String>>,
 }
 
@@ -158,19 +158,22 @@ impl Comparison {
     }
 
     /// The ignored pointers that lead to `path` or through it.
-    fn ignored_at<'a>(&'a self, path: &'a [String]) -> impl Iterator<Item = &'a Vec<String>> {
+    pub(super) fn ignored_at<'a>(
+        &'a self,
+        path: &'a [String],
+    ) -> impl Iterator<Item = &'a Vec<String>> {
         self.ignored.iter().filter(move |ignored| {
             ignored.len() >= path.len() && ignored.iter().zip(path).all(|(a, b)| a == "*" || a == b)
         })
     }
 
-    fn is_ignored(&self, path: &[String]) -> bool {
+    pub(super) fn is_ignored(&self, path: &[String]) -> bool {
         self.ignored_at(path)
             .any(|ignored| ignored.len() == path.len())
     }
 
     /// The object or array that the string `json` holds, if an ignored pointer goes into it.
-    fn json_held_in(&self, json: &RawJson, path: &[String]) -> Option<RawJson> {
+    pub(super) fn json_held_in(&self, json: &RawJson, path: &[String]) -> Option<RawJson> {
         self.ignored_at(path).next()?;
         let held: RawJson = json.string()?.parse().ok()?;
         (held.is_object() || held.is_array()).then_some(held)

@@ -25,6 +25,7 @@ mod schema_changes;
 mod schema_document;
 #[doc(hidden)]
 pub mod schema_graph;
+mod selection;
 #[doc(hidden)]
 pub mod template;
 #[doc(hidden)]
@@ -46,4 +47,6 @@ pub use raw::RawJson;
 pub use schema::{Schema, SchemaError, Unsupported, Violation};
 pub use schema_changes::{SchemaChange, SchemaRole, schema_changes};
 pub use schema_document::SchemaDocument;
+#[doc(hidden)]
+pub use selection::Selection;
 pub use writer::ObjectWriter;

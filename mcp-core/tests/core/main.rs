@@ -11,6 +11,7 @@ mod rules;
 mod schema_documents;
 #[cfg(feature = "schema")]
 mod schemas;
+mod selections;
 mod shapes;
 mod templates;
 mod yaml;

@@ -8,7 +8,7 @@ use std::{
 
 use mcp_testkit_core::Masker;
 
-use super::{All, Any, Matcher};
+use super::{All, Any, IndexKey, Matcher};
 use crate::call::Call;
 
 /// Any [`Matcher`], as a value that can be cloned, stored and returned. The built-in ones are this.
@@ -63,6 +63,10 @@ impl Matcher for Condition {
 
     fn explain(&self, call: &Call) -> Vec<String> {
         self.0.explain(call)
+    }
+
+    fn index_keys(&self) -> Vec<IndexKey> {
+        self.0.index_keys()
     }
 
     fn and<M: Matcher>(self, other: M) -> Self {

@@ -2,19 +2,12 @@
 
 use mcp_testkit_core::{
     Masker, RawJson,
-    json::{Comparison, Difference, pointer_step},
+    json::{Comparison, Difference, Selection, pointer_step},
 };
 use serde_json::Value;
 
-use super::{Condition, Matcher};
+use super::{Condition, IndexKey, Matcher, Part, Probe};
 use crate::call::Call;
-
-/// The part of a request that a matcher looks at.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Part {
-    Arguments,
-    Params,
-}
 
 /// Whether the expected value is all that may be there.
 #[derive(Clone, Copy)]
@@ -75,10 +68,7 @@ impl JsonMatcher {
     }
 
     fn actual(&self, call: &Call) -> Option<RawJson> {
-        match self.part {
-            Part::Arguments => call.request().arguments.pointer(&self.pointer),
-            Part::Params => call.request().params.pointer(&self.pointer),
-        }
+        self.part.value_at(&self.pointer, call)
     }
 
     fn place(&self) -> String {
@@ -118,6 +108,19 @@ impl Matcher for JsonMatcher {
         };
         let describe = |it: Difference| it.under(&self.place()).describe(call.masker());
         found.into_iter().map(describe).collect()
+    }
+
+    fn index_keys(&self) -> Vec<IndexKey> {
+        let selection = Selection::new(&self.comparison, &self.expected);
+        let Some(digest) = selection.digest(&self.expected) else {
+            return Vec::new();
+        };
+        let probe = Probe::Json {
+            part: self.part,
+            pointer: self.pointer.clone(),
+            selection,
+        };
+        vec![IndexKey { probe, digest }]
     }
 }
 

@@ -2,7 +2,7 @@
 
 use mcp_testkit_core::Masker;
 
-use super::{Condition, Matcher};
+use super::{Condition, IndexKey, Matcher};
 use crate::call::Call;
 
 /// Matches when all of its matchers do.
@@ -16,6 +16,13 @@ struct Not<M>(M);
 /// Matches when `matcher` does not.
 pub fn not(matcher: impl Matcher) -> Condition {
     Condition::new(Not(matcher))
+}
+
+/// The keys of `matchers` that must all hold, up to the first that has none. That may be a user's
+/// code, which is to see the same calls with an index as without.
+pub(crate) fn leading_keys(matchers: &[impl Matcher]) -> Vec<IndexKey> {
+    let keys = matchers.iter().map(Matcher::index_keys);
+    keys.take_while(|keys| !keys.is_empty()).flatten().collect()
 }
 
 /// The descriptions of `matchers`, joined by `word`.
@@ -50,6 +57,10 @@ impl Matcher for All {
             .filter(|matcher| !matcher.matches(call))
             .flat_map(|matcher| matcher.explain(call))
             .collect()
+    }
+
+    fn index_keys(&self) -> Vec<IndexKey> {
+        leading_keys(&self.0)
     }
 }
 

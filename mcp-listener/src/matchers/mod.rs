@@ -8,6 +8,7 @@
 //! ```
 
 mod condition;
+mod index_key;
 mod json;
 mod logic;
 mod text;
@@ -15,10 +16,13 @@ mod typed;
 mod uri_template;
 
 pub use condition::{Condition, call_where};
-pub(crate) use json::{Extent, JsonMatcher, Part};
+#[doc(hidden)]
+pub use index_key::IndexKey;
+pub(crate) use index_key::{Part, Probe};
+pub(crate) use json::{Extent, JsonMatcher};
 pub use json::{arg, arg_at, arg_where, args, args_containing, params_containing};
 pub use logic::not;
-pub(crate) use logic::{All, Any};
+pub(crate) use logic::{All, Any, leading_keys};
 pub use text::{caller, header, method, name, revision, transport, uri, uri_template};
 pub use typed::{arg_eq, args_eq, args_including, args_where};
 pub(crate) use uri_template::UriTemplate;
@@ -72,6 +76,12 @@ pub trait Matcher: Send + Sync + 'static {
         vec![format!("not met: {}", self.describe_masked(call.masker()))]
     }
 
+    /// What all calls that it matches have in common. This changes only how quickly they are found.
+    #[doc(hidden)]
+    fn index_keys(&self) -> Vec<IndexKey> {
+        Vec::new()
+    }
+
     /// Matches when both do.
     fn and<M: Matcher>(self, other: M) -> impl Matcher
     where
@@ -95,6 +105,7 @@ mcp_testkit_core::forward_through_pointers! {
         fn describe(&self) -> String;
         fn describe_masked(&self, masker: &Masker) -> String;
         fn explain(&self, call: &Call) -> Vec<String>;
+        fn index_keys(&self) -> Vec<IndexKey>;
     }
 }
 

@@ -2,7 +2,7 @@
 
 use mcp_testkit_core::{Masker, Revision, TransportKind};
 
-use super::{Condition, Matcher, uri_template::UriTemplate};
+use super::{Condition, IndexKey, Matcher, uri_template::UriTemplate};
 use crate::call::Call;
 
 /// Compares one piece of text from a call with an expected one.
@@ -55,6 +55,13 @@ impl<F: for<'a> Fn(&'a Call) -> Option<&'a str> + Send + Sync + 'static> Matcher
             self.what,
             self.show(&self.expected, masker)
         )]
+    }
+
+    fn index_keys(&self) -> Vec<IndexKey> {
+        match self.what.as_str() {
+            "name" | "uri" => vec![IndexKey::of_name(&self.expected)],
+            _ => Vec::new(),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod active;
 mod definitions;
 mod fixture;
+mod index;
 mod mounted;
 mod mounted_mock;
 mod nearest;

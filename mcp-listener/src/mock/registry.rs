@@ -1,6 +1,7 @@
 //! Where mounted mocks are kept.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, HashMap},
     sync::{Arc, OnceLock},
 };
@@ -12,6 +13,7 @@ use super::{
     active::{ActiveMock, Mounting, Rank},
     definitions::Definitions,
     fixture::Fixture,
+    index::MockIndex,
     subject::Subject,
     verify::{self, Order},
 };
@@ -20,7 +22,7 @@ use crate::{
     shared::{Shared, VerifyError},
 };
 
-/// All that is mounted, indexed so that a call costs the same however many tools there are.
+/// All that is mounted, indexed so that a call costs the same however many mocks there are.
 ///
 /// Mocks hold a user's code, so they are neither run nor dropped under the lock.
 pub(crate) struct Registry {
@@ -32,10 +34,10 @@ pub(crate) struct Registry {
 struct State {
     /// What each `mount` added, by the id of its mounting.
     fixtures: BTreeMap<u64, MountedFixture>,
-    /// The mocks that are for one name or URI. Each list is sorted by rank.
-    by_name: HashMap<String, Vec<Arc<ActiveMock>>>,
-    /// All other mocks, sorted by rank.
-    nameless: Vec<Arc<ActiveMock>>,
+    /// The mocks that are for one name or URI.
+    by_name: HashMap<String, MockIndex>,
+    /// All other mocks.
+    nameless: MockIndex,
     /// The orders given to `expect_order`.
     orders: Vec<Order>,
     /// Built when it is first needed after a change.
@@ -155,28 +157,39 @@ impl Registry {
         VerifyError::check(problems, &self.shared)
     }
 
-    /// The next mock that might take `call`, after the one that was tried last.
-    pub(crate) fn next_candidate(
+    /// The mocks that might take `call`, in the order of trying, after the one that was tried last.
+    pub(crate) fn candidates(
         &self,
         call: &Call,
-        last_tried: Option<Rank>,
-    ) -> Option<Arc<ActiveMock>> {
-        let state = self.state.read();
-        let named = call.name().and_then(|name| state.by_name.get(name));
-        let named = named.and_then(|mocks| first_untried(mocks, call, last_tried));
-        let nameless = first_untried(&state.nameless, call, last_tried);
-        named
-            .into_iter()
-            .chain(nameless)
-            .min_by_key(|active| active.rank)
-            .cloned()
+        mut last_tried: Option<Rank>,
+    ) -> impl Iterator<Item = Arc<ActiveMock>> {
+        let mut keyed = Vec::new();
+        for index in self.state.read().indexes_for(call) {
+            index.find_keyed(call, &mut keyed);
+        }
+        keyed.retain(|active| Some(active.rank) > last_tried);
+        keyed.sort_unstable_by_key(|active| Reverse(active.rank));
+        // The lock is taken anew for each, since the caller runs their matchers in between.
+        std::iter::from_fn(move || {
+            let state = self.state.read();
+            let unkeyed = state
+                .indexes_for(call)
+                .filter_map(|index| index.next_unkeyed(call, last_tried));
+            let next = unkeyed
+                .chain(keyed.last())
+                .min_by_key(|active| active.rank)?
+                .clone();
+            keyed.pop_if(|active| active.rank == next.rank);
+            last_tried = Some(next.rank);
+            Some(next)
+        })
     }
 
     /// A mock that answers all calls for the name that `active` is for, before `active` sees them.
     pub(super) fn shadow_of(&self, active: &ActiveMock) -> Option<Arc<ActiveMock>> {
         let state = self.state.read();
         let subject = &active.mock.subject;
-        let earlier = state.by_name.get(subject.name()?)?.iter();
+        let earlier = state.by_name.get(subject.name()?)?.unkeyed().iter();
         earlier
             .take_while(|other| other.rank < active.rank)
             .find(|other| other.mock.takes_all() && other.mock.subject.method() == subject.method())
@@ -209,29 +222,18 @@ impl Registry {
     }
 }
 
-/// The first of `mocks` that ranks after `last_tried` and is for the call's method.
-fn first_untried<'a>(
-    mocks: &'a [Arc<ActiveMock>],
-    call: &Call,
-    last_tried: Option<Rank>,
-) -> Option<&'a Arc<ActiveMock>> {
-    let start = match last_tried {
-        Some(rank) => mocks.partition_point(|active| active.rank <= rank),
-        None => 0,
-    };
-    mocks[start..]
-        .iter()
-        .find(|active| active.mock.subject.allows_method(call.method()))
-}
-
 impl State {
+    fn indexes_for(&self, call: &Call) -> impl Iterator<Item = &MockIndex> + use<'_> {
+        let named = call.name().and_then(|name| self.by_name.get(name));
+        named.into_iter().chain([&self.nameless])
+    }
+
     fn add_to_index(&mut self, active: Arc<ActiveMock>) {
-        let list = match active.mock.subject.name() {
+        let index = match active.mock.subject.name() {
             Some(name) => self.by_name.entry(name.to_owned()).or_default(),
             None => &mut self.nameless,
         };
-        let index = list.partition_point(|other| other.rank < active.rank);
-        list.insert(index, active);
+        index.add(active);
     }
 
     fn remove(&mut self, mounting_id: u64) -> Option<MountedFixture> {

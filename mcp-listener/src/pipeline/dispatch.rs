@@ -146,13 +146,18 @@ impl Dispatcher {
     /// The responder that has the call. If none has, mocks are tried until one with a responder
     /// takes it.
     fn next_responder<'a>(&self, call: &Call, cursor: &'a mut Cursor) -> Option<&'a dyn Responder> {
-        let mut last_tried = cursor.mock.as_ref().map(|active| active.rank);
-        while matches!(cursor.position, Position::NextMock) {
-            let Some(active) = self.registry.next_candidate(call, last_tried) else {
-                cursor.position = Position::AfterMocks;
-                break;
-            };
-            last_tried = Some(active.rank);
+        if matches!(cursor.position, Position::NextMock) {
+            self.try_mocks(call, cursor);
+        }
+        match &cursor.position {
+            Position::Responder(responder) => Some(&**responder),
+            Position::NextMock | Position::AfterMocks => None,
+        }
+    }
+
+    fn try_mocks(&self, call: &Call, cursor: &mut Cursor) {
+        let last_tried = cursor.mock.as_ref().map(|active| active.rank);
+        for active in self.registry.candidates(call, last_tried) {
             let Some(taken) = active.take(call) else {
                 continue;
             };
@@ -161,15 +166,13 @@ impl Dispatcher {
             if subject.method().is_some() {
                 cursor.was_expected = true;
             }
+            cursor.mock = Some(active);
             if let Some(responder) = taken.responder {
                 cursor.position = Position::Responder(responder);
+                return;
             }
-            cursor.mock = Some(active);
         }
-        match &cursor.position {
-            Position::Responder(responder) => Some(&**responder),
-            Position::NextMock | Position::AfterMocks => None,
-        }
+        cursor.position = Position::AfterMocks;
     }
 
     /// The reply of the fallback or of a built-in method, for a call that no mock has answered.

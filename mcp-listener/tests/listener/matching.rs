@@ -261,3 +261,47 @@ async fn a_sequence_runs_for_all_or_for_each_session() {
         }
     }
 }
+
+#[tokio::test]
+async fn mocks_that_are_found_by_their_arguments_keep_their_place_among_the_others() {
+    let server = Listener::start().unwrap();
+    let tool = || Mock::tool("t");
+    let once = |mock: Mock, text| server.mount(mock.up_to(1).respond(Reply::text(text)));
+    for number in 2..500 {
+        once(tool().when(arg("n", number)), "another");
+    }
+    let counting = server.mount(tool().when(arg("n", 1)));
+    once(tool().when(args(json!({ "n": 1, "m": [2] }))), "exact");
+    once(tool().when_fn(|_| true), "closure");
+    once(
+        Mock::method("tools/call").when(name("t").and(arg("n", 1))),
+        "method",
+    );
+    once(tool().when(arg("n", 1)), "unmounted")
+        .unmount()
+        .unwrap();
+    once(tool().when(args_containing(json!({ "m": [2] }))), "subset");
+    once(tool().when(arg("n", 1)).priority(1), "first");
+
+    let client = Client::connect(server.url()).await.unwrap();
+    for expected in ["first", "exact", "closure", "method", "subset"] {
+        assert_eq!(
+            said(&client, "t", json!({ "m": [2.0], "n": 1 })).await,
+            expected
+        );
+    }
+    assert_eq!(counting.call_count(), 4);
+}
+
+#[tokio::test]
+async fn arguments_with_too_many_members_for_the_index_still_match() {
+    let large = Value::from_iter((0..2000).map(|number| (number.to_string(), number)));
+    let file = json!({ "version": 1, "mocks": [
+        { "tool": "t", "when": { "exactArguments": { "n": 1 } }, "reply": "small" },
+        { "tool": "t", "when": { "exactArguments": large }, "reply": "large" },
+    ] });
+    let file = mcp_testkit_listener::MocksFile::parse("large.json", &file.to_string()).unwrap();
+    let server = file.configure(Listener::builder()).start().unwrap();
+    let client = Client::connect(server.url()).await.unwrap();
+    assert_eq!(said(&client, "t", large).await, "large");
+}
