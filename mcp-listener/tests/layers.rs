@@ -41,6 +41,7 @@ fn the_pipeline_is_layered() {
         "schemas",
         "capabilities",
         "task_methods",
+        "last_listing",
         "builtins",
         "dispatch",
         "interceptor",

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     capabilities::{can_push, capabilities},
-    task_choice, task_methods,
+    last_listing, task_methods,
 };
 use crate::{
     call::Call,
@@ -90,7 +90,7 @@ impl BuiltIn {
             Self::ListTools => {
                 let mut tools = mounted.tools.items.clone();
                 if call.revision().has_core_tasks() {
-                    task_choice::note_listing(call, mounted);
+                    last_listing::note(call, mounted);
                     tools = tools
                         .into_iter()
                         .map(|tool| mounted.with_task_support(tool))

@@ -25,6 +25,7 @@ mod engine;
 mod handshake;
 mod interceptor;
 mod judge;
+mod last_listing;
 mod legality;
 mod obstacles;
 mod offers;

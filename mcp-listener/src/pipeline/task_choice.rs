@@ -1,14 +1,14 @@
 //! Deciding whether a call becomes a task. In 2025-11-25 its client asks for that, and with the
 //! extension its reply does.
 
-use std::sync::{Arc, atomic::Ordering};
+use std::sync::atomic::Ordering;
 
 use mcp_testkit_core::{
     RpcError, method,
     model::{Task, TaskSupport},
 };
 
-use super::{engine::Engine, judge, offers, task_methods};
+use super::{engine::Engine, judge, last_listing, offers, task_methods};
 use crate::{
     call::Call,
     mock::Definitions,
@@ -37,7 +37,7 @@ pub(super) fn is_asked_for(engine: &Engine, call: &Call) -> Result<bool, RpcErro
         && let Some(deviation) = judge::tasks::support(name, support, asks)
     {
         let message = format!("Method not found: {}", deviation.message());
-        let was_told = call.session_state(|Listed(listed)| support_in(listed.as_deref()?, name));
+        let was_told = last_listing::of(call).and_then(|listed| support_in(&listed, name));
         if was_told.is_none_or(|told| told == support) {
             call.shared()
                 .report_deviations([deviation], call.revision());
@@ -85,16 +85,6 @@ fn listed_support(engine: &Engine, name: &str) -> Option<TaskSupport> {
 fn support_in(mounted: &Definitions, name: &str) -> Option<TaskSupport> {
     let tool = mounted.tools.get(name)?.clone();
     Some(mounted.with_task_support(tool).task_support())
-}
-
-/// What was mounted when a session last listed the tools. Mocks change without notice, and a client
-/// is not to blame for going by its list.
-#[derive(Default)]
-struct Listed(Option<Arc<Definitions>>);
-
-/// Notes that the client of `call` is told of the `mounted` tools.
-pub(super) fn note_listing(call: &Call, mounted: &Arc<Definitions>) {
-    call.session_state(|Listed(listed)| *listed = Some(mounted.clone()));
 }
 
 /// Whether a reply that plans no task can be the outcome of one that the client has asked for.

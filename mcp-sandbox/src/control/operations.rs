@@ -185,8 +185,8 @@ impl ApiRequest<'_> {
     async fn calls(&self, server: &Server) -> Result<Response<Bytes>, Refused> {
         let query = Query::parse(self.head.uri.query().unwrap_or_default())?;
         let calls = tokio::select! {
-        calls = query.run(&server.endpoint) => calls?,
-        () = server.deleted() => return Err(Refused::not_found("the server has been deleted")),
+            calls = query.run(&server.endpoint) => calls?,
+            () = server.deleted() => return Err(Refused::not_found("the server has been deleted")),
         };
         let calls = RawJson::encode(&calls)
             .map_err(|error| Refused::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
