@@ -31,6 +31,10 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    if !cfg!(target_os = "linux") {
+        eprintln!("error: the benchmarks need Linux, for /proc and taskset");
+        return ExitCode::FAILURE;
+    }
     let Cli { role, plan } = Cli::parse();
     match role.map_or_else(|| plan.run(), roles::Role::run) {
         Ok(()) => ExitCode::SUCCESS,

@@ -253,10 +253,20 @@ fn oauth_imports_only_downwards() {
 fn the_network_and_targets_import_only_downwards() {
     assert_layers(
         "net",
-        &["connector", "stream", "tls", "proxies", "dialer", "pool"],
+        &[
+            "address",
+            "connector",
+            "stream",
+            "tls",
+            "proxies",
+            "dialer",
+            "pool",
+            "requests",
+        ],
     );
     let target = [
         "urls",
+        "platform",
         "command",
         "in_process",
         "server",

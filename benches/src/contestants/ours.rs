@@ -4,13 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use mcp_testkit_client::{
     ClientBuilder, Target,
-    load::{Load, User, Workload},
+    load::{Load, Measurement, Phase, User, Workload},
     model::CallToolResult,
+    scenario::Scenario,
 };
 use mcp_testkit_listener::{
     Call, Failure, Listener, ListenerBuilder, Mock, Reply, responders::from_fn,
 };
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::{
     Result,
@@ -45,14 +47,9 @@ pub(crate) fn check(result: &CallToolResult, message: &str) -> Result {
     )
 }
 
-/// Calls `echo` from the load runner, for as long as the meter runs.
-pub(crate) async fn load(
-    builder: ClientBuilder,
-    target: Target,
-    users: usize,
-    meter: Meter,
-) -> Result {
-    let shared = Arc::new((wire::message(wire::SMALL), meter.clone()));
+/// A load that calls `echo` and checks the reply.
+pub(crate) fn bare_calls(builder: ClientBuilder, target: Target, meter: Meter) -> Load {
+    let shared = Arc::new((wire::message(wire::SMALL), meter));
     let workload = Workload::closure(target, move |user: User| {
         let shared = Arc::clone(&shared);
         async move {
@@ -61,10 +58,35 @@ pub(crate) async fn load(
             check(&result, message).and_then(|()| meter.count())
         }
     });
-    let mut running = Load::new(workload.with_client(builder))
-        .users(users)
-        .duration(TIME_LIMIT)
-        .start();
+    Load::new(workload.with_client(builder))
+}
+
+/// The same as the step of a scenario, which also captures the text.
+pub(crate) fn scenario(builder: ClientBuilder, target: Target, meter: Meter) -> Result<Load> {
+    let message = wire::message(wire::SMALL);
+    let step = json!({
+        "tool": "echo",
+        "arguments": { "message": "{{message}}" },
+        "expect": { "text": message },
+        "capture": { "echoed": "$.result.content[0].text" },
+    });
+    let tests = json!([{ "name": "echo", "steps": [step] }]);
+    let file = json!({ "version": 1, "variables": { "message": message }, "tests": tests });
+    let scenario = Scenario::parse("echo.json", &file.to_string())?
+        .server(target)
+        .client(builder);
+    Ok(
+        Load::new(scenario).reporter(move |measurement: &Measurement<'_>| {
+            if measurement.phase == Phase::Iteration {
+                meter.count().expect("read the CPU time");
+            }
+        }),
+    )
+}
+
+/// Applies `load` for as long as the meter runs.
+pub(crate) async fn run(load: Load, meter: Meter) -> Result {
+    let mut running = load.duration(TIME_LIMIT).start();
     let report = loop {
         tokio::select! {
             report = running.finish() => break report,

@@ -18,7 +18,8 @@ use serde_json::Value;
 use super::http::Server;
 use crate::Result;
 
-struct Echo;
+/// It answers after this long, as a server does that asks a database.
+struct Echo(Duration);
 
 impl ServerHandler for Echo {
     fn get_info(&self) -> ServerConfig {
@@ -30,6 +31,9 @@ impl ServerHandler for Echo {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> std::result::Result<CallToolResponse, ErrorData> {
+        if !self.0.is_zero() {
+            tokio::time::sleep(self.0).await;
+        }
         match (
             &*request.name,
             request
@@ -47,7 +51,7 @@ impl ServerHandler for Echo {
     }
 }
 
-pub(crate) async fn start() -> Result<Server> {
+pub(crate) async fn start(delay: Duration) -> Result<Server> {
     let mut sessions = LocalSessionManager::default();
     sessions.session_config.sse_retry = None;
     sessions.session_config.completed_cache_ttl = Duration::ZERO;
@@ -55,7 +59,7 @@ pub(crate) async fn start() -> Result<Server> {
     config.json_response = true;
     config.sse_retry = None;
     let service = Arc::new(StreamableHttpService::new(
-        || Ok(Echo),
+        move || Ok(Echo(delay)),
         Arc::new(sessions),
         config,
     ));
@@ -67,7 +71,8 @@ pub(crate) async fn start() -> Result<Server> {
 }
 
 pub(crate) async fn serve_stdio() -> Result {
-    Echo.serve((tokio::io::stdin(), tokio::io::stdout()))
+    Echo(Duration::ZERO)
+        .serve((tokio::io::stdin(), tokio::io::stdout()))
         .await?
         .waiting()
         .await?;

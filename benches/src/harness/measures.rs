@@ -5,6 +5,7 @@ use clap::ValueEnum;
 use super::{
     check, name,
     process::{CommandLine, Launcher, Server, figure, figures, with_descriptors, with_server},
+    replay,
     table::{
         Unit::{Kibibytes, Microseconds},
         print_against_itself, print_against_rmcp,
@@ -30,8 +31,12 @@ pub(super) enum Measure {
     Server,
     /// Our server's CPU per call at both ends of a minute; once in each era, whatever the flags
     Decay,
-    /// Client CPU per small call, in each era
+    /// Client CPU per small call in each era: against rmcp's server, a slow one and ours
     Clients,
+    /// A scenario's step against a bare call
+    Scenario,
+    /// Replaying from 100,000 recorded calls against 100
+    Replay,
     /// Server memory for an idle session with an open stream
     Memory,
     /// Server CPU for 1 MiB, and ours for 10 MiB
@@ -62,6 +67,8 @@ impl Bench {
             Measure::Server => ERAS.into_iter().try_for_each(|era| self.server(era)),
             Measure::Decay => ERAS.into_iter().try_for_each(|era| self.decay(era)),
             Measure::Clients => ERAS.into_iter().try_for_each(|era| self.clients(era)),
+            Measure::Scenario => self.scenario(),
+            Measure::Replay => self.replay(),
             Measure::Memory => self.memory(),
             Measure::Large => self.large(),
             Measure::Startup => self.startup(),
@@ -83,7 +90,7 @@ impl Bench {
             &format!("Server CPU per small call, {era} era"),
             Microseconds,
             &cpu,
-            A_THIRD,
+            Some(if era == "stateless" { 0.28 } else { 0.25 }),
         );
         Ok(())
     }
@@ -106,20 +113,42 @@ impl Bench {
     }
 
     fn clients(&self, era: &str) -> Result {
-        let server = Server::start(&self.launcher.server(Ours, ""))?;
-        let cpu = self.medians(EVERYONE, |who| {
-            let client = self.timed(&format!(
-                "client {} --url {} --era {era}",
-                name(&who),
-                server.url
-            ));
-            Ok(figure::<Window>(&client)?.own_cpu_us)
+        for (name_of_server, who, flags, target) in [
+            ("rmcp's server", Rmcp, "", Some(0.33)),
+            ("a server that takes 5 ms", Rmcp, "--delay-ms 5", None),
+            ("our server", Ours, "", None),
+        ] {
+            let server = self.launcher.server(who, flags);
+            let cpu = self.medians(EVERYONE, |who| {
+                self.call(&server, &format!("{} --era {era}", name(&who)))
+            })?;
+            let label = format!("Client CPU per small call to {name_of_server}, {era} era");
+            print_against_rmcp(&label, Microseconds, &cpu, target);
+        }
+        Ok(())
+    }
+
+    fn scenario(&self) -> Result {
+        let server = self.launcher.server(Ours, "");
+        let [step, bare] = self.medians(["ours --scenario", "ours"], |client| {
+            self.call(&server, client)
         })?;
-        print_against_rmcp(
-            &format!("Client CPU per small call, {era} era"),
-            Microseconds,
-            &cpu,
-            A_THIRD,
+        let label = "Client CPU for a scenario's step with a capture and an expectation, against a bare call";
+        print_against_itself(label, step, bare, 1.5);
+        Ok(())
+    }
+
+    fn replay(&self) -> Result {
+        let [many, few] =
+            [100_000, 100].map(|calls| replay::write_recording(self.launcher.command(), calls));
+        let [many, few] = self.medians([&many?, &few?], |file| {
+            self.drive(&self.launcher.replaying(file), "")
+        })?;
+        print_against_itself(
+            "Server CPU per call from 100,000 recorded calls, against 100",
+            many,
+            few,
+            2.0,
         );
         Ok(())
     }
@@ -158,12 +187,11 @@ impl Bench {
             &cpu[..3],
             Some(1.0),
         );
-        // About ten: the larger message does not fit in the processor's cache.
         print_against_itself(
             "Server CPU for a 10 MiB echo, against 1 MiB",
             cpu[3],
             cpu[0],
-            12.0,
+            11.0,
         );
         Ok(())
     }
@@ -282,6 +310,13 @@ impl Bench {
         server_cpu(figure(
             &self.timed(&format!("drive {} {flags}", server.flags())),
         )?)
+    }
+
+    /// Starts a fresh server, and gives the CPU per call of this `client` of it.
+    fn call(&self, server: &CommandLine, client: &str) -> Result<f64> {
+        let server = Server::start(server)?;
+        let client = self.timed(&format!("client {client} --url {}", server.url));
+        Ok(figure::<Window>(&client)?.own_cpu_us)
     }
 
     fn timed(&self, words: &str) -> CommandLine {

@@ -4,6 +4,7 @@ mod check;
 mod command;
 mod measures;
 mod process;
+mod replay;
 mod table;
 
 use clap::ValueEnum;

@@ -52,6 +52,13 @@ impl Launcher {
         }
     }
 
+    /// Our server, replaying `file`.
+    pub(super) fn replaying(&self, file: &std::path::Path) -> CommandLine {
+        let mut line = pinned(self.server_core, &self.command, "serve --no-auth --mocks");
+        line.push(file.into());
+        line
+    }
+
     pub(super) fn server_role(&self, words: &str) -> CommandLine {
         pinned(self.server_core, &self.this, words)
     }

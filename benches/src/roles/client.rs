@@ -18,6 +18,9 @@ pub(crate) struct Client {
     /// The URL is that of an HTTP+SSE stream (ours only, in the handshake era)
     #[arg(long)]
     sse: bool,
+    /// Run a scenario's step with a capture and an expectation (ours only)
+    #[arg(long)]
+    scenario: bool,
     #[arg(long, default_value = "stateless")]
     era: Era,
     /// Users, each with a client of its own and one call in flight
@@ -64,7 +67,12 @@ impl Client {
                 .args(&self.command[1..])
                 .into(),
         };
-        ours::load(builder, target, self.users, Meter::start(self.span)?).await
+        let meter = Meter::start(self.span)?;
+        let load = match self.scenario {
+            true => ours::scenario(builder, target, meter.clone())?,
+            false => ours::bare_calls(builder, target, meter.clone()),
+        };
+        ours::run(load.users(self.users), meter).await
     }
 
     async fn rmcp(self) -> Result {

@@ -1,4 +1,4 @@
-use std::future::pending;
+use std::{future::pending, time::Duration};
 
 use tokio::runtime::Handle;
 
@@ -14,6 +14,9 @@ pub(crate) struct Serve {
     /// How many tools ours mounts
     #[arg(long, default_value_t = 1)]
     tools: usize,
+    /// How long each call takes (rmcp only)
+    #[arg(long, default_value_t = 0)]
+    delay_ms: u64,
     /// Serve standard input and output (rmcp only)
     #[arg(long)]
     stdio: bool,
@@ -28,7 +31,9 @@ impl Serve {
                     "only rmcp serves stdio here; for ours, run `mcp-testkit serve --stdio`".into(),
                 );
             }
-            (Contestant::Rmcp, false) => rmcp_server::start().await?,
+            (Contestant::Rmcp, false) => {
+                rmcp_server::start(Duration::from_millis(self.delay_ms)).await?
+            }
             (Contestant::Hyper, false) => bare_server::start().await?,
             (Contestant::Ours, false) => {
                 let listener = ours::listener(self.tools)

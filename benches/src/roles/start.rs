@@ -48,7 +48,7 @@ async fn first_result(who: Contestant, message: &str) -> Result<Duration> {
             client.close().await;
         }
         Contestant::Rmcp => {
-            let server = rmcp_server::start().await?;
+            let server = rmcp_server::start(Duration::ZERO).await?;
             let client = rmcp_client::Client::connect(&server.url, Era::Stateless).await?;
             client.echo(message).await?;
             took = started.elapsed();

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{error::Error, time_limit::within};
 
-/// Opens connections. hyper's pool calls it as a [`Service`] whenever it has none that is idle.
+/// Opens connections. It is a [`Service`] so that a tunnel can open its own with it.
 #[derive(Clone)]
 pub(crate) struct Dialer {
     connector: Arc<dyn Connector>,
@@ -55,14 +55,14 @@ impl Dialer {
         }
     }
 
-    /// The credentials that a plain HTTP request must show its proxy. An HTTPS request has none,
-    /// because they were shown when its tunnel was opened.
+    /// The credentials that a plain HTTP request must show its proxy.
     pub(super) fn proxy_credentials(&self, uri: &Uri) -> Option<HeaderValue> {
-        let proxy = self.proxy_for(uri).ok()??;
-        if uri.scheme_str() != Some("http") {
-            return None;
-        }
-        proxy.basic_auth().cloned()
+        self.proxy_for(uri).ok()??.basic_auth().cloned()
+    }
+
+    pub(super) async fn open(&self, uri: &Uri) -> Result<Stream, Error> {
+        let waiting_for = || format!("a connection to {}:{}", host(uri), port(uri));
+        within(self.timeout, waiting_for, self.dial(uri)).await
     }
 
     async fn dial(&self, uri: &Uri) -> Result<Stream, Error> {
@@ -152,9 +152,6 @@ impl Service<Uri> for Dialer {
 
     fn call(&mut self, uri: Uri) -> Self::Future {
         let dialer = self.clone();
-        Box::pin(async move {
-            let waiting_for = || format!("a connection to {}:{}", host(&uri), port(&uri));
-            within(dialer.timeout, waiting_for, dialer.dial(&uri)).await
-        })
+        Box::pin(async move { dialer.open(&uri).await })
     }
 }

@@ -1,135 +1,135 @@
-//! Sending HTTP requests over pooled connections, and following redirects.
+//! Keeping connections open, and sending each request on one that is free.
+//!
+//! The general pool of `hyper-util` does the same. It starts a task for each response that is a
+//! stream and races a new connection against every wait, which the `clients` benchmark shows.
 
-use std::{error::Error as _, sync::Arc};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
+use http::{Request, Response, header};
 use http_body_util::Full;
-use hyper::body::Incoming;
-use hyper_util::{client::legacy, rt::TokioExecutor};
-use url::{Position, Url};
+use hyper::{
+    body::Incoming,
+    client::conn::http1::{self, SendRequest},
+};
+use parking_lot::Mutex;
 
-use super::dialer::Dialer;
+use super::{address::Address, dialer::Dialer};
 use crate::{error::Error, target::show_url};
 
-const MAX_REDIRECTS: usize = 5;
+/// A connection that has had no request for this long is not used again, since a router on the way
+/// may have forgotten it.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
+/// How many busy connections a request looks at before it opens another.
+const MAX_PASSED_OVER: usize = 8;
 
-/// A URL in the forms that a request needs, so that they are not computed for each request.
-#[derive(Clone)]
-pub(crate) struct Address {
-    pub(crate) url: Arc<Url>,
-    uri: Uri,
-    /// The `Host` header. Without it, hyper's pool would format one for each request.
-    host: Option<HeaderValue>,
-}
-
-impl Address {
-    pub(crate) fn new(url: Url) -> Result<Self, Error> {
-        let uri = url.as_str().parse().map_err(|error| {
-            Error::usage(format_args!("invalid URL {}: {error}", show_url(&url)))
-        })?;
-        let host = url[Position::BeforeHost..Position::AfterPort]
-            .try_into()
-            .ok();
-        Ok(Self {
-            url: Arc::new(url),
-            uri,
-            host,
-        })
-    }
-}
-
-/// An HTTP client with a pool of connections.
-///
-/// It never repeats a call that may have run. hyper's pool sends a request again only if none of it
-/// was written.
-#[derive(Clone)]
-pub(crate) struct Http {
-    pool: legacy::Client<Dialer, Full<Bytes>>,
+pub(super) struct Pool {
     dialer: Dialer,
-    follows_redirects: bool,
+    /// Those whose response has begun, oldest first. One is free when all of its body is read.
+    connections: Mutex<VecDeque<Connection>>,
 }
 
-impl Http {
-    pub(crate) fn new(dialer: Dialer, follows_redirects: bool) -> Self {
+struct Connection {
+    sender: SendRequest<Full<Bytes>>,
+    /// The address that it was opened for. It serves all of that origin.
+    address: Address,
+    /// Whether it leads to a proxy of plain HTTP, which must be sent whole URLs.
+    is_proxied: bool,
+    last_used: Instant,
+}
+
+impl Pool {
+    pub(super) fn new(dialer: Dialer) -> Self {
         Self {
-            pool: legacy::Client::builder(TokioExecutor::new()).build(dialer.clone()),
             dialer,
-            follows_redirects,
+            connections: Mutex::default(),
         }
     }
 
-    /// Sends a request, and gives the response as soon as its head has come.
+    /// Sends `request` to `address`, and gives the response as soon as its head has come.
     ///
-    /// It follows 307 and 308 within the origin. Any other redirect is returned as the response.
-    pub(crate) async fn send(
+    /// It never repeats a call that may have run: hyper gives a request back only if none of it was
+    /// written.
+    pub(super) async fn send(
         &self,
-        method: Method,
         address: &Address,
-        headers: &HeaderMap,
-        body: Bytes,
+        mut request: Request<Full<Bytes>>,
     ) -> Result<Response<Incoming>, Error> {
-        let mut redirected = None;
-        let mut redirects = 0;
         loop {
-            let address = redirected.as_ref().unwrap_or(address);
-            let mut request = Request::new(Full::new(body.clone()));
-            *request.method_mut() = method.clone();
-            *request.uri_mut() = address.uri.clone();
-            *request.headers_mut() = headers.clone();
-            self.add_routing_headers(address, request.headers_mut());
-
-            let outcome = self.pool.request(request).await;
-            let response = outcome.map_err(|error| request_error(&address.url, error))?;
-            match self.redirect_to_follow(&address.url, &response) {
-                Some(next) if redirects < MAX_REDIRECTS => {
-                    redirected = Some(Address::new(next)?);
-                    redirects += 1;
+            let (mut connection, is_reused) = match self.take_free(address) {
+                Some(connection) => (connection, true),
+                // Boxed, so that a request on an open connection does not carry this future.
+                None => (Box::pin(self.connect(address)).await?, false),
+            };
+            *request.uri_mut() = if connection.is_proxied {
+                if let Some(credentials) = self.dialer.proxy_credentials(&address.uri) {
+                    request
+                        .headers_mut()
+                        .insert(header::PROXY_AUTHORIZATION, credentials);
                 }
-                _ => return Ok(response),
+                address.uri.clone()
+            } else {
+                address.path.clone()
+            };
+            match connection.sender.try_send_request(request).await {
+                Ok(response) => {
+                    self.connections.lock().push_back(connection);
+                    return Ok(response);
+                }
+                Err(mut failure) => match failure.take_message() {
+                    // The server had closed the connection.
+                    Some(unsent) if is_reused => request = unsent,
+                    _ => return Err(request_error(address, failure.into_error())),
+                },
             }
         }
     }
 
-    /// Adds `Host` unless the caller has set it, and the credentials for a proxy.
-    fn add_routing_headers(&self, address: &Address, headers: &mut HeaderMap) {
-        if let Some(host) = &address.host {
-            headers.entry(header::HOST).or_insert_with(|| host.clone());
+    fn take_free(&self, address: &Address) -> Option<Connection> {
+        let now = Instant::now();
+        let mut connections = self.connections.lock();
+        let mut may_pass_over = connections.len().min(MAX_PASSED_OVER);
+        while may_pass_over > 0 {
+            let mut connection = connections.pop_front()?;
+            if connection.sender.is_closed() || now - connection.last_used > IDLE_TIMEOUT {
+                continue;
+            }
+            if connection.sender.is_ready() && connection.address.has_origin_of(address) {
+                connection.last_used = now;
+                return Some(connection);
+            }
+            connections.push_back(connection);
+            may_pass_over -= 1;
         }
-        if let Some(credentials) = self.dialer.proxy_credentials(&address.uri) {
-            headers.insert(header::PROXY_AUTHORIZATION, credentials);
-        }
+        None
     }
 
-    fn redirect_to_follow(&self, from: &Url, response: &Response<Incoming>) -> Option<Url> {
-        // Other redirects would turn a POST into a GET.
-        let keeps_method = matches!(
-            response.status(),
-            StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT
-        );
-        if !self.follows_redirects || !keeps_method {
-            return None;
-        }
-        // The headers may hold credentials, which must not reach another origin.
-        location(from, response.headers()).filter(|next| next.origin() == from.origin())
+    async fn connect(&self, address: &Address) -> Result<Connection, Error> {
+        let stream = self
+            .dialer
+            .open(&address.uri)
+            .await
+            .map_err(Error::into_unsent)?;
+        let is_proxied = stream.is_proxied;
+        let handshake = http1::handshake(stream).await;
+        let (sender, connection) = handshake.map_err(|error| request_error(address, error))?;
+        // It ends when its sender is dropped and its response is over. Its errors reach the request.
+        tokio::spawn(connection);
+        Ok(Connection {
+            sender,
+            address: address.clone(),
+            is_proxied,
+            last_used: Instant::now(),
+        })
     }
 }
 
-/// The URL in the `Location` header of a response to a request for `from`.
-pub(crate) fn location(from: &Url, headers: &HeaderMap) -> Option<Url> {
-    let location = headers.get(header::LOCATION)?.to_str().ok()?;
-    from.join(location).ok()
-}
-
-/// The pool wraps an error of our dialer in its own. That one is unwrapped, as it says more.
-fn request_error(url: &Url, error: legacy::Error) -> Error {
-    if let Some(cause) = error.source()
-        && let Some(dial_error) = cause.downcast_ref::<Error>()
-    {
-        return dial_error.clone().into_unsent();
-    }
+fn request_error(address: &Address, error: hyper::Error) -> Error {
     Error::transport(
-        format_args!("the request to {} failed", show_url(url)),
+        format_args!("the request to {} failed", show_url(&address.url)),
         error,
     )
 }

@@ -1,4 +1,4 @@
-//! An open connection, in the form that hyper's pool takes.
+//! An open connection, in the form that hyper takes.
 
 use std::{
     io,
@@ -7,24 +7,15 @@ use std::{
 };
 
 use hyper::rt::{Read, ReadBufCursor, Write};
-use hyper_util::{
-    client::legacy::connect::{Connected, Connection},
-    rt::TokioIo,
-};
+use hyper_util::rt::TokioIo;
 
 use super::connector::Io;
 
 /// A byte stream to a server or a proxy. Reads and writes go straight through to it.
 pub(crate) struct Stream {
     pub(super) io: TokioIo<Box<dyn Io>>,
-    /// Whether it leads to a proxy of plain HTTP, to which hyper must send whole URLs.
+    /// Whether it leads to a proxy of plain HTTP, which must be sent whole URLs.
     pub(super) is_proxied: bool,
-}
-
-impl Connection for Stream {
-    fn connected(&self) -> Connected {
-        Connected::new().proxy(self.is_proxied)
-    }
 }
 
 impl Read for Stream {

@@ -1,13 +1,16 @@
 //! A server that the client starts as a process.
 
-use std::{ffi::OsString, fmt, path::PathBuf};
+use std::{ffi::OsString, fmt, io, path::PathBuf, process::Stdio};
 
 use mcp_testkit_core::Masker;
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+
+use super::platform;
 
 /// How much of the command line `Debug` shows.
 const MAX_SHOWN_LENGTH: usize = 300;
 
-/// A program that serves MCP on its standard streams. No shell is involved.
+/// A program that serves MCP on its standard streams. No shell reads its arguments.
 ///
 /// It inherits this process's environment. The client ends it, with all of its process group.
 ///
@@ -33,7 +36,8 @@ pub struct Command {
 }
 
 impl Command {
-    /// A command that runs `program`, which is a path or a name to look for on `PATH`.
+    /// A command that runs `program`, which is a path or a name to look for on `PATH`. On Windows
+    /// it may lack any ending of `PATHEXT`, so that `npx` finds `npx.cmd`.
     pub fn new(program: impl Into<OsString>) -> Self {
         Self {
             program: program.into(),
@@ -72,8 +76,22 @@ impl Command {
         self
     }
 
-    pub(crate) fn to_tokio(&self) -> tokio::process::Command {
-        let mut command = tokio::process::Command::new(&self.program);
+    /// Starts it with its output piped, so that killing the child also kills all that it has started.
+    #[doc(hidden)]
+    pub fn spawn_tree(&self, input: Stdio) -> io::Result<Box<dyn ChildWrapper>> {
+        let mut command = self.to_tokio();
+        command
+            .stdin(input)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut command = CommandWrap::from(command);
+        platform::lead_a_tree(&mut command);
+        command.spawn()
+    }
+
+    fn to_tokio(&self) -> tokio::process::Command {
+        let program = platform::find_program(&self.program, &self.env, self.folder.as_deref());
+        let mut command = tokio::process::Command::new(program);
         command.args(&self.args);
         for (name, value) in &self.env {
             match value {

@@ -5,6 +5,7 @@ mod env_file;
 mod in_process;
 mod keeper;
 mod placeholders;
+mod platform;
 mod server;
 mod server_entry;
 mod server_list;

@@ -15,7 +15,7 @@ use std::{
 
 use mcp_testkit_core::Masker;
 use parking_lot::Mutex;
-use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use process_wrap::tokio::ChildWrapper;
 use tokio::{
     process::{ChildStderr, ChildStdin, ChildStdout},
     time::timeout,
@@ -50,18 +50,8 @@ impl Process {
         command: &Command,
         masker: Masker,
     ) -> Result<(Arc<Self>, ChildStdin, ChildStdout), Error> {
-        let mut wrapped = CommandWrap::from(command.to_tokio());
-        wrapped
-            .command_mut()
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        #[cfg(unix)]
-        wrapped.wrap(process_wrap::tokio::ProcessGroup::leader());
-        #[cfg(windows)]
-        wrapped.wrap(process_wrap::tokio::JobObject);
-        let mut child = wrapped
-            .spawn()
+        let mut child = command
+            .spawn_tree(Stdio::piped())
             .map_err(|error| cannot_start(command, error))?;
         let not_piped = || Error::broken("the server's standard streams are not piped");
         let stdin = child.stdin().take().ok_or_else(not_piped)?;

@@ -24,8 +24,11 @@ impl Port {
     pub(super) fn close_and_reserve(&mut self, address: SocketAddr) {
         if matches!(self, Self::Open(_)) {
             *self = Self::Closed;
-            // If this fails, a restart tries again and reports why.
-            if let Ok(port) = BoundPort::new(address) {
+            // macOS lets a connection to such a port hang, where an outage must refuse it. If
+            // binding fails, a restart tries again and reports why.
+            if !cfg!(target_vendor = "apple")
+                && let Ok(port) = BoundPort::new(address)
+            {
                 *self = Self::Reserved(port);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io::{self, Write},
     path::{Path, PathBuf},
     time::{Duration, Instant},
@@ -12,7 +12,7 @@ use mcp_testkit_core::json::{FileError, Node};
 use mcp_testkit_listener::MocksFile;
 use serde::de::IgnoredAny;
 
-/// How long a recorder waits for another to finish saving, and how often it looks.
+/// How long a recorder waits for another program to let go of its file, and how often it looks.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 const LOCK_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -39,29 +39,23 @@ pub(super) fn is_marked_incomplete(path: &Path) -> bool {
 /// A file that no other recorder writes for as long as this lives.
 pub(super) struct LockedFile {
     path: PathBuf,
-    /// The lock is on the folder, because the file is replaced and a lock file would be left behind.
-    _folder: Option<File>,
+    _lock: Option<File>,
 }
 
 impl LockedFile {
-    /// Waits for other recorders. Where a folder cannot be locked, it goes on without.
+    /// Waits for other recorders. Where the file system has no locks, it goes on without.
     pub(super) fn new(path: &Path) -> io::Result<Self> {
         // A symbolic link stays, and the file that it points to is replaced.
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().unwrap_or(&path);
         fs::create_dir_all(folder)?;
-        let folder = File::open(folder).ok();
-        let began = Instant::now();
-        while let Some(Err(TryLockError::WouldBlock)) = folder.as_ref().map(File::try_lock) {
-            if began.elapsed() > LOCK_TIMEOUT {
+        let lock = match while_busy(|| lock_folder(folder)) {
+            Err(error) if is_busy(&error) => {
                 return Err(io::Error::other("another program keeps its folder locked"));
             }
-            std::thread::sleep(LOCK_INTERVAL);
-        }
-        Ok(Self {
-            path,
-            _folder: folder,
-        })
+            outcome => outcome.ok(),
+        };
+        Ok(Self { path, _lock: lock })
     }
 
     /// What the file holds, which is nothing if it is missing.
@@ -95,9 +89,57 @@ impl LockedFile {
         drop(file);
         let is_unchanged = self.read()? == read;
         if is_unchanged {
-            fs::rename(draft, &self.path)?;
+            while_busy(|| fs::rename(draft, &self.path))?;
         }
         Ok(is_unchanged)
+    }
+}
+
+/// The lock is on the folder, because the file is replaced and a lock file would be left behind.
+#[cfg(not(windows))]
+fn lock_folder(folder: &Path) -> io::Result<File> {
+    let folder = File::open(folder)?;
+    folder.try_lock()?;
+    Ok(folder)
+}
+
+/// Windows cannot lock a folder. It lets only one process open this file, and deletes it even if
+/// that process is killed.
+#[cfg(windows)]
+fn lock_folder(folder: &Path) -> io::Result<File> {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    const FILE_FLAG_DELETE_ON_CLOSE: u32 = 0x0400_0000;
+    File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .share_mode(0)
+        .custom_flags(FILE_FLAG_DELETE_ON_CLOSE)
+        .open(folder.join(".mcp-testkit.lock"))
+}
+
+/// Whether another program has the file for the moment. On Windows a virus scanner or an indexer
+/// that has it open keeps it from being replaced.
+fn is_busy(error: &io::Error) -> bool {
+    const ERROR_ACCESS_DENIED: i32 = 5;
+    const ERROR_SHARING_VIOLATION: i32 = 32;
+    let is_in_use = matches!(
+        error.raw_os_error(),
+        Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION)
+    );
+    error.kind() == io::ErrorKind::WouldBlock || (cfg!(windows) && is_in_use)
+}
+
+fn while_busy<T>(attempt: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    let began = Instant::now();
+    loop {
+        match attempt() {
+            Err(error) if is_busy(&error) && began.elapsed() < LOCK_TIMEOUT => {
+                std::thread::sleep(LOCK_INTERVAL)
+            }
+            outcome => return outcome,
+        }
     }
 }
 

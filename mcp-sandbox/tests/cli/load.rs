@@ -256,3 +256,35 @@ async fn ctrl_c_reports_what_there_is() {
         (3, &json!(5), &json!(true))
     );
 }
+
+#[tokio::test]
+async fn the_counts_are_exact_on_any_number_of_threads() {
+    for threads in ["1", "4"] {
+        let server = Listener::start().unwrap();
+        let failing = server.mount(
+            Mock::tool("work")
+                .by_chance(0.3)
+                .respond(Reply::tool_error("no")),
+        );
+        let working = server.mount(Mock::tool("work"));
+        let flags = [
+            "--users",
+            "8",
+            "--iterations",
+            "50",
+            "--json",
+            "--threads",
+            threads,
+        ];
+        let report = load(&server, &flags).await.json();
+        assert_eq!(report["calls"], 400);
+        assert_eq!(report["errors"], failing.call_count());
+        assert_eq!(failing.call_count() + working.call_count(), 400);
+    }
+    assert_eq!(
+        load(&serving(Reply::text("")), &["--threads", "0"])
+            .await
+            .status,
+        2
+    );
+}

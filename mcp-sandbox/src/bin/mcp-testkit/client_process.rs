@@ -13,7 +13,7 @@ use mcp_testkit_listener::{
     Endpoint, Listener, async_trait,
     sweep::{RunEnd, SweptClient},
 };
-use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use process_wrap::tokio::ChildWrapper;
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
     net::TcpListener,
@@ -123,20 +123,11 @@ impl ClientProcess<'_> {
                 .into(),
             None => word.clone(),
         };
-        let mut command = CommandWrap::with_new(&self.command[0], |command| {
-            command
-                .args(self.command[1..].iter().map(fill))
-                .env("MCP_URL", url)
-                .env("MCP_SSE_URL", sse_url)
-                .stdin(Stdio::null())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::piped());
-        });
-        #[cfg(unix)]
-        command.wrap(process_wrap::tokio::ProcessGroup::leader());
-        #[cfg(windows)]
-        command.wrap(process_wrap::tokio::JobObject);
-        Ok(KilledOnDrop(command.spawn()?))
+        let command = Command::new(&self.command[0])
+            .args(self.command[1..].iter().map(fill))
+            .env("MCP_URL", url)
+            .env("MCP_SSE_URL", sse_url);
+        Ok(KilledOnDrop(command.spawn_tree(Stdio::null())?))
     }
 }
 

@@ -44,14 +44,19 @@ pub(crate) fn interruption() -> Result<impl Future<Output = Signal>, Failure> {
     })
 }
 
-/// Whether the command runs under `nohup`, which catching the signal would undo. Only Linux tells
-/// that without `unsafe`.
-#[cfg(unix)]
+/// Whether the command runs under `nohup`, which catching the signal would undo.
+#[cfg(target_os = "linux")]
 fn ignores_hang_up() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
     // The lowest bit of the mask stands for SIGHUP.
     ignored.is_some_and(|mask| u64::from_str_radix(mask.trim(), 16).is_ok_and(|mask| mask & 1 == 1))
+}
+
+/// Only Linux tells that without `unsafe`. But `nohup` never leaves the output on a terminal.
+#[cfg(all(unix, not(target_os = "linux")))]
+fn ignores_hang_up() -> bool {
+    !std::io::IsTerminal::is_terminal(&std::io::stdout())
 }
 
 /// Runs `work`, and drops it on a signal.

@@ -62,6 +62,9 @@ pub(crate) struct LoadTest {
     /// How many virtual users, each with its own client
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     users: u32,
+    /// How many threads the users run on; by default one for each core, and never more than users
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
     /// For how long calls are started; 10s unless --iterations is given
     #[arg(long, value_parser = parse_duration)]
     duration: Option<Duration>,
@@ -102,6 +105,16 @@ pub(crate) struct LoadTest {
 }
 
 impl LoadTest {
+    /// How many threads its runtime is to have.
+    pub(crate) fn threads(&self) -> usize {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let wanted = self.threads.map_or(cores, usize::from);
+        match self.locust {
+            Some(_) => wanted,
+            None => wanted.min(self.users as usize),
+        }
+    }
+
     pub(crate) async fn run(self) -> Result<(), Failure> {
         let findings = Findings::about(Party::Server);
         let outcome = self.run_and_print(&findings).await;

@@ -35,6 +35,7 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::Parser;
+use tokio::runtime::Builder;
 
 use failure::Failure;
 use interrupt::unless_interrupted;
@@ -76,10 +77,15 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> ExitCode {
-    let runtime = match tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-    {
+    let mut builder = match &cli {
+        Cli::Load(load) if load.threads() > 1 => {
+            let mut builder = Builder::new_multi_thread();
+            builder.worker_threads(load.threads());
+            builder
+        }
+        _ => Builder::new_current_thread(),
+    };
+    let runtime = match builder.enable_all().build() {
         Ok(runtime) => runtime,
         Err(error) => return Failure::incomplete(error).report(),
     };

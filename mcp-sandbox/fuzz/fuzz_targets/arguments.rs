@@ -22,13 +22,11 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         arguments.for_prompt(),
     ] {
         let object: RawJson = object.as_str().parse().unwrap();
-        assert_eq!(
-            object.members().count(),
-            written
-                .iter()
-                .filter(|argument| !argument.trim().is_empty())
-                .count()
-        );
+        // A word that is an object gives any number of members.
+        if !input.contains('{') {
+            let words = written.iter().filter(|word| !word.trim().is_empty());
+            assert_eq!(object.members().count(), words.count());
+        }
     }
     assert!(
         arguments
