@@ -28,4 +28,6 @@ pages! {
     mocking: "../docs/mocking.md",
     load: "../docs/load.md",
     rules: "../docs/rules.md",
+    limits: "../docs/limits.md",
+    security: "../docs/security.md",
 }

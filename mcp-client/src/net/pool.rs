@@ -3,10 +3,7 @@
 //! The general pool of `hyper-util` does the same. It starts a task for each response that is a
 //! stream and races a new connection against every wait, which the `clients` benchmark shows.
 
-use std::{
-    collections::VecDeque,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::{Request, Response, header};
@@ -23,13 +20,11 @@ use crate::{error::Error, target::show_url};
 /// A connection that has had no request for this long is not used again, since a router on the way
 /// may have forgotten it.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
-/// How many busy connections a request looks at before it opens another.
-const MAX_PASSED_OVER: usize = 8;
 
 pub(super) struct Pool {
     dialer: Dialer,
     /// Those whose response has begun, oldest first. One is free when all of its body is read.
-    connections: Mutex<VecDeque<Connection>>,
+    connections: Mutex<Vec<Connection>>,
 }
 
 struct Connection {
@@ -76,7 +71,7 @@ impl Pool {
             };
             match connection.sender.try_send_request(request).await {
                 Ok(response) => {
-                    self.connections.lock().push_back(connection);
+                    self.connections.lock().push(connection);
                     return Ok(response);
                 }
                 Err(mut failure) => match failure.take_message() {
@@ -88,23 +83,18 @@ impl Pool {
         }
     }
 
+    /// Takes the one that was used last, which the server is least likely to be closing just now.
     fn take_free(&self, address: &Address) -> Option<Connection> {
         let now = Instant::now();
         let mut connections = self.connections.lock();
-        let mut may_pass_over = connections.len().min(MAX_PASSED_OVER);
-        while may_pass_over > 0 {
-            let mut connection = connections.pop_front()?;
-            if connection.sender.is_closed() || now - connection.last_used > IDLE_TIMEOUT {
-                continue;
-            }
-            if connection.sender.is_ready() && connection.address.has_origin_of(address) {
-                connection.last_used = now;
-                return Some(connection);
-            }
-            connections.push_back(connection);
-            may_pass_over -= 1;
-        }
-        None
+        connections.retain(|it| !it.sender.is_closed() && now - it.last_used < IDLE_TIMEOUT);
+        let free = connections
+            .iter()
+            .rposition(|it| it.sender.is_ready() && it.address.has_origin_of(address))?;
+        Some(Connection {
+            last_used: now,
+            ..connections.remove(free)
+        })
     }
 
     async fn connect(&self, address: &Address) -> Result<Connection, Error> {

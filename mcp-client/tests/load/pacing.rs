@@ -195,3 +195,11 @@ async fn a_stall_at_the_end_shows_in_the_timeline() {
         "{last:?}"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_timeline_has_128_parts_before_neighbours_are_merged() {
+    for (duration, parts) in [(31_950, 128), (32_200, 64)] {
+        let report = Load::new(taking(10)).duration(ms(duration)).run().await;
+        assert_eq!(report.timeline.len(), parts);
+    }
+}

@@ -14,6 +14,10 @@ use crate::mask::Masker;
 
 /// An object's members are sorted to be hashed, and a peer may send any number of them.
 const MAX_MEMBERS: usize = 1024;
+/// Only this many values and levels of a whole part are hashed. A peer's value may be far larger than
+/// any that is expected, and equal values still begin alike.
+const MAX_HASHED_VALUES: usize = 1024;
+const MAX_HASHED_DEPTH: usize = 8;
 
 /// The parts of an expected value that a [`Comparison`] insists on. Every value that it accepts has
 /// the same [`digest`](Self::digest) as the expected one. Values of one shape share a selection.
@@ -50,7 +54,10 @@ impl Selection {
     fn hash_parts(&self, parts: &Parts, json: &RawJson, hasher: &mut DefaultHasher) -> Option<()> {
         match parts {
             Parts::Nothing => {}
-            Parts::Whole => self.hash_whole(json, 0, hasher)?,
+            Parts::Whole => {
+                let mut values_left = MAX_HASHED_VALUES;
+                self.hash_whole(json, 0, &mut values_left, hasher)?;
+            }
             Parts::Members(wanted) => {
                 let selected = json
                     .members()
@@ -71,8 +78,18 @@ impl Selection {
         Some(())
     }
 
-    fn hash_whole(&self, json: &RawJson, depth: usize, hasher: &mut DefaultHasher) -> Option<()> {
-        if depth > MAX_DEPTH {
+    fn hash_whole(
+        &self,
+        json: &RawJson,
+        depth: usize,
+        values_left: &mut usize,
+        hasher: &mut DefaultHasher,
+    ) -> Option<()> {
+        if *values_left == 0 {
+            return Some(());
+        }
+        *values_left -= 1;
+        if depth > MAX_HASHED_DEPTH {
             return Some(());
         }
         if json.is_object() {
@@ -85,11 +102,11 @@ impl Selection {
             }
             for (key, member) in members {
                 key.hash(hasher);
-                self.hash_whole(&member, depth + 1, hasher)?;
+                self.hash_whole(&member, depth + 1, values_left, hasher)?;
             }
         } else if json.is_array() {
-            for item in json.items() {
-                self.hash_whole(&item, depth + 1, hasher)?;
+            for item in json.items().take(*values_left) {
+                self.hash_whole(&item, depth + 1, values_left, hasher)?;
             }
         } else if let Some(text) = json.string() {
             text.hash(hasher);

@@ -65,8 +65,8 @@ impl Matcher for Condition {
         self.0.explain(call)
     }
 
-    fn index_keys(&self) -> Vec<IndexKey> {
-        self.0.index_keys()
+    fn add_index_keys(&self, keys: &mut Vec<IndexKey>) -> bool {
+        self.0.add_index_keys(keys)
     }
 
     fn and<M: Matcher>(self, other: M) -> Self {

@@ -110,17 +110,18 @@ impl Matcher for JsonMatcher {
         found.into_iter().map(describe).collect()
     }
 
-    fn index_keys(&self) -> Vec<IndexKey> {
+    fn add_index_keys(&self, keys: &mut Vec<IndexKey>) -> bool {
         let selection = Selection::new(&self.comparison, &self.expected);
         let Some(digest) = selection.digest(&self.expected) else {
-            return Vec::new();
+            return false;
         };
         let probe = Probe::Json {
             part: self.part,
             pointer: self.pointer.clone(),
             selection,
         };
-        vec![IndexKey { probe, digest }]
+        keys.push(IndexKey { probe, digest });
+        true
     }
 }
 

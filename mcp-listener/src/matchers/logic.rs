@@ -18,11 +18,10 @@ pub fn not(matcher: impl Matcher) -> Condition {
     Condition::new(Not(matcher))
 }
 
-/// The keys of `matchers` that must all hold, up to the first that has none. That may be a user's
-/// code, which is to see the same calls with an index as without.
-pub(crate) fn leading_keys(matchers: &[impl Matcher]) -> Vec<IndexKey> {
-    let keys = matchers.iter().map(Matcher::index_keys);
-    keys.take_while(|keys| !keys.is_empty()).flatten().collect()
+/// Adds the keys of `matchers` that must all hold, up to the first part that has none. That may be a
+/// user's code, which is to see the same calls with an index as without.
+pub(crate) fn add_leading_keys(matchers: &[impl Matcher], keys: &mut Vec<IndexKey>) -> bool {
+    matchers.iter().all(|matcher| matcher.add_index_keys(keys))
 }
 
 /// The descriptions of `matchers`, joined by `word`.
@@ -59,8 +58,8 @@ impl Matcher for All {
             .collect()
     }
 
-    fn index_keys(&self) -> Vec<IndexKey> {
-        leading_keys(&self.0)
+    fn add_index_keys(&self, keys: &mut Vec<IndexKey>) -> bool {
+        add_leading_keys(&self.0, keys)
     }
 }
 

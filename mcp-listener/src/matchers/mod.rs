@@ -22,7 +22,7 @@ pub(crate) use index_key::{Part, Probe};
 pub(crate) use json::{Extent, JsonMatcher};
 pub use json::{arg, arg_at, arg_where, args, args_containing, params_containing};
 pub use logic::not;
-pub(crate) use logic::{All, Any, leading_keys};
+pub(crate) use logic::{All, Any, add_leading_keys};
 pub use text::{caller, header, method, name, revision, transport, uri, uri_template};
 pub use typed::{arg_eq, args_eq, args_including, args_where};
 pub(crate) use uri_template::UriTemplate;
@@ -76,10 +76,11 @@ pub trait Matcher: Send + Sync + 'static {
         vec![format!("not met: {}", self.describe_masked(call.masker()))]
     }
 
-    /// What all calls that it matches have in common. This changes only how quickly they are found.
+    /// Adds what all calls that it matches have in common, and says whether each of its parts had a
+    /// key. This changes only how quickly the calls are found.
     #[doc(hidden)]
-    fn index_keys(&self) -> Vec<IndexKey> {
-        Vec::new()
+    fn add_index_keys(&self, _keys: &mut Vec<IndexKey>) -> bool {
+        false
     }
 
     /// Matches when both do.
@@ -105,7 +106,7 @@ mcp_testkit_core::forward_through_pointers! {
         fn describe(&self) -> String;
         fn describe_masked(&self, masker: &Masker) -> String;
         fn explain(&self, call: &Call) -> Vec<String>;
-        fn index_keys(&self) -> Vec<IndexKey>;
+        fn add_index_keys(&self, keys: &mut Vec<IndexKey>) -> bool;
     }
 }
 

@@ -57,11 +57,12 @@ impl<F: for<'a> Fn(&'a Call) -> Option<&'a str> + Send + Sync + 'static> Matcher
         )]
     }
 
-    fn index_keys(&self) -> Vec<IndexKey> {
-        match self.what.as_str() {
-            "name" | "uri" => vec![IndexKey::of_name(&self.expected)],
-            _ => Vec::new(),
+    fn add_index_keys(&self, keys: &mut Vec<IndexKey>) -> bool {
+        let is_name = matches!(self.what.as_str(), "name" | "uri");
+        if is_name {
+            keys.push(IndexKey::of_name(&self.expected));
         }
+        is_name
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 use super::active::{ActiveMock, Rank};
 use crate::{
     call::Call,
-    matchers::{Probe, leading_keys},
+    matchers::{Probe, add_leading_keys},
 };
 
 /// Mocks that are sorted by rank.
@@ -26,7 +26,8 @@ pub(super) struct MockIndex {
 
 impl MockIndex {
     pub(super) fn add(&mut self, active: Arc<ActiveMock>) {
-        let keys = leading_keys(&active.mock.matchers);
+        let mut keys = Vec::new();
+        add_leading_keys(&active.mock.matchers, &mut keys);
         let list = match combine(keys.iter().map(|key| Some(key.digest))) {
             Some(digest) if !keys.is_empty() => {
                 let probes = keys.into_iter().map(|key| key.probe).collect();

@@ -43,6 +43,8 @@ struct State {
     /// Built when it is first needed after a change.
     definitions: OnceLock<Arc<Definitions>>,
     mocks_mounted: u64,
+    /// Counts the changes of the indexes, so that a call notices one between two of its mocks.
+    version: u64,
 }
 
 struct MountedFixture {
@@ -141,8 +143,11 @@ impl Registry {
 
     /// Forgets all mocks and expectations.
     pub(crate) fn clear(&self) {
-        let state = std::mem::take(&mut *self.state.write());
+        let mut state = self.state.write();
+        let old = std::mem::take(&mut *state);
+        state.version = old.version + 1;
         drop(state);
+        drop(old);
     }
 
     pub(crate) fn expect_order(&self, order: Order) {
@@ -164,14 +169,14 @@ impl Registry {
         mut last_tried: Option<Rank>,
     ) -> impl Iterator<Item = Arc<ActiveMock>> {
         let mut keyed = Vec::new();
-        for index in self.state.read().indexes_for(call) {
-            index.find_keyed(call, &mut keyed);
-        }
-        keyed.retain(|active| Some(active.rank) > last_tried);
-        keyed.sort_unstable_by_key(|active| Reverse(active.rank));
+        let mut version = None;
         // The lock is taken anew for each, since the caller runs their matchers in between.
         std::iter::from_fn(move || {
+            let mut outdated = Vec::new();
             let state = self.state.read();
+            if version.replace(state.version) != Some(state.version) {
+                outdated = std::mem::replace(&mut keyed, state.keyed_after(call, last_tried));
+            }
             let unkeyed = state
                 .indexes_for(call)
                 .filter_map(|index| index.next_unkeyed(call, last_tried));
@@ -181,6 +186,8 @@ impl Registry {
                 .clone();
             keyed.pop_if(|active| active.rank == next.rank);
             last_tried = Some(next.rank);
+            drop(state);
+            drop(outdated);
             Some(next)
         })
     }
@@ -228,7 +235,19 @@ impl State {
         named.into_iter().chain([&self.nameless])
     }
 
+    /// The mocks whose keys `call` has and that rank after `last_tried`. The next to try is the last.
+    fn keyed_after(&self, call: &Call, last_tried: Option<Rank>) -> Vec<Arc<ActiveMock>> {
+        let mut keyed = Vec::new();
+        for index in self.indexes_for(call) {
+            index.find_keyed(call, &mut keyed);
+        }
+        keyed.retain(|active| Some(active.rank) > last_tried);
+        keyed.sort_unstable_by_key(|active| Reverse(active.rank));
+        keyed
+    }
+
     fn add_to_index(&mut self, active: Arc<ActiveMock>) {
+        self.version += 1;
         let index = match active.mock.subject.name() {
             Some(name) => self.by_name.entry(name.to_owned()).or_default(),
             None => &mut self.nameless,
@@ -260,6 +279,7 @@ impl State {
     }
 
     fn retain_in_index(&mut self, stays: impl Fn(&Arc<ActiveMock>) -> bool) {
+        self.version += 1;
         self.nameless.retain(&stays);
         for mocks in self.by_name.values_mut() {
             mocks.retain(&stays);

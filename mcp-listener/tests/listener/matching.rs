@@ -305,3 +305,57 @@ async fn arguments_with_too_many_members_for_the_index_still_match() {
     let client = Client::connect(server.url()).await.unwrap();
     assert_eq!(said(&client, "t", large).await, "large");
 }
+
+#[tokio::test]
+async fn a_closure_sees_the_calls_that_a_later_matcher_would_turn_away() {
+    let server = Listener::start().unwrap();
+    let (seen, mut sightings) = tokio::sync::mpsc::unbounded_channel();
+    let closure = move |_: &mcp_testkit_listener::Call| seen.send(()).is_ok();
+    let nested = arg("a", 1).and(closure).and(arg("b", 2));
+    server.mount(Mock::tool("t").when(nested).respond(Reply::text("nested")));
+    server.mount(Mock::tool("t").respond(Reply::text("other")));
+
+    let client = Client::connect(server.url()).await.unwrap();
+    assert_eq!(said(&client, "t", json!({ "a": 1, "b": 3 })).await, "other");
+    assert_eq!(sightings.try_recv(), Ok(()));
+}
+
+#[tokio::test]
+async fn a_mock_that_is_unmounted_while_a_call_is_matched_does_not_answer_it() {
+    let server = Listener::start().unwrap();
+    let keyed = server.mount(
+        Mock::tool("t")
+            .when(arg("n", 1))
+            .respond(Reply::text("gone")),
+    );
+    let keyed = std::sync::Mutex::new(Some(keyed));
+    let unmounting = Mock::tool("t").priority(1).when_fn(move |_| {
+        keyed
+            .lock()
+            .unwrap()
+            .take()
+            .is_some_and(|mock| mock.unmount().is_err())
+    });
+    server.mount(unmounting.respond(Reply::text("never")));
+    server.mount(Mock::tool("t").respond(Reply::text("other")));
+
+    let client = Client::connect(server.url()).await.unwrap();
+    assert_eq!(said(&client, "t", json!({ "n": 1 })).await, "other");
+}
+
+#[tokio::test]
+async fn arguments_that_differ_only_at_their_far_end_find_their_own_mocks() {
+    let long = |last: u8| json!({ "list": [vec![0; 5000], vec![last]] });
+    let deep = |last: u8| (0..20).fold(json!(last), |inner, _| json!({ "in": inner }));
+    let cases = [long(1), long(2), deep(1), deep(2)];
+    let server = Listener::start().unwrap();
+    for (number, arguments) in cases.iter().enumerate() {
+        let reply = Reply::text(number.to_string());
+        server.mount(Mock::tool("t").when(args(arguments.clone())).respond(reply));
+    }
+
+    let client = Client::connect(server.url()).await.unwrap();
+    for (number, arguments) in cases.into_iter().enumerate() {
+        assert_eq!(said(&client, "t", arguments).await, number.to_string());
+    }
+}

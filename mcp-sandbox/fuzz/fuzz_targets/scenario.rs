@@ -5,8 +5,11 @@ use mcp_testkit_client::scenario::Scenario;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     // A scenario reads the files that it names, and must not leave its folder, which does not exist.
-    let names_files = text.contains("include") || text.contains("rows");
-    if names_files && text.contains(['/', '\\']) {
+    // An escape can spell any key or path.
+    let names_files = ["include", "rows", "File", "file"]
+        .iter()
+        .any(|key| text.contains(key));
+    if text.contains('\\') || (names_files && text.contains(['/', '~', '$'])) {
         return;
     }
     for name in ["nowhere/suite.yaml", "nowhere/suite.json"] {

@@ -51,7 +51,9 @@ impl LockedFile {
         fs::create_dir_all(folder)?;
         let lock = match while_busy(|| lock_folder(folder)) {
             Err(error) if is_busy(&error) => {
-                return Err(io::Error::other("another program keeps its folder locked"));
+                return Err(io::Error::other(format!(
+                    "another program keeps its folder locked: {error}"
+                )));
             }
             outcome => outcome.ok(),
         };
@@ -87,11 +89,13 @@ impl LockedFile {
         file.write_all(text.as_bytes())?;
         file.sync_all()?;
         drop(file);
-        let is_unchanged = self.read()? == read;
-        if is_unchanged {
-            while_busy(|| fs::rename(draft, &self.path))?;
-        }
-        Ok(is_unchanged)
+        while_busy(|| {
+            let is_unchanged = self.read()? == read;
+            if is_unchanged {
+                fs::rename(draft, &self.path)?;
+            }
+            Ok(is_unchanged)
+        })
     }
 }
 

@@ -27,7 +27,6 @@ const GROWTH_DIVISOR: usize = 16;
 const SAVE_DELAY: Duration = Duration::from_secs(1);
 /// How much one recording may add to a file.
 const MAX_ADDED_BYTES: usize = 64 << 20;
-const TOO_MUCH_ADDED: &str = "one recording may add 64 MiB to a file";
 /// About what one entry in the order of calls adds to it.
 const BYTES_PER_RUN: usize = 32;
 /// How often a save begins anew because the file was changed meanwhile.
@@ -151,7 +150,7 @@ impl Saver {
 
         let mut state = self.state.lock();
         if state.added_bytes + bytes > MAX_ADDED_BYTES {
-            return Err(TOO_MUCH_ADDED.to_owned());
+            return Err(too_much_added());
         }
         if !state.is_open {
             return Ok(());
@@ -189,7 +188,7 @@ impl Saver {
             }
             if state.added_bytes > MAX_ADDED_BYTES {
                 drop(state);
-                return self.leave_out("list", TOO_MUCH_ADDED);
+                return self.leave_out("list", &too_much_added());
             }
             state.added_bytes += change(&mut state.document);
         }
@@ -361,4 +360,11 @@ fn check_readable(mock: RawJson) -> Result<(), String> {
     // The name begins the error's text, which follows "was left out:".
     MocksFile::parse("it", file.as_str()).map_err(|error| error.to_string())?;
     Ok(())
+}
+
+fn too_much_added() -> String {
+    format!(
+        "one recording may add {} MiB to a file",
+        MAX_ADDED_BYTES >> 20
+    )
 }

@@ -11,7 +11,8 @@ use tokio::{
 };
 
 use crate::support::{
-    LineClient, assert_says, connect_over_http, endpoint_with_tool, in_session, initialize,
+    HttpInMemory, LineClient, assert_says, connect_over_http, endpoint_with_tool, in_session,
+    initialize,
 };
 
 #[test]
@@ -97,5 +98,23 @@ async fn the_limits_do_not_bound_what_many_connections_hold_together() {
         let mut response = String::new();
         socket.read_to_string(&mut response).await.unwrap();
         assert_says(response, "HTTP/1.1 200");
+    }
+}
+
+#[tokio::test]
+async fn a_host_may_be_any_address_but_an_origin_must_be_on_loopback() {
+    // The address is only text in a header, and the connection stays in memory.
+    let server = HttpInMemory(Listener::builder().endpoint());
+    for (headers, status) in [
+        ("host: 192.0.2.1", "200"),
+        ("host: localhost\r\norigin: http://127.0.0.1:3000", "200"),
+        ("host: localhost\r\norigin: http://192.0.2.1", "403"),
+    ] {
+        let mut stream = server.open();
+        let get = format!("GET /sse HTTP/1.1\r\n{headers}\r\naccept: text/event-stream\r\n\r\n");
+        stream.write_all(get.as_bytes()).await.unwrap();
+        let mut start = [0; 12];
+        stream.read_exact(&mut start).await.unwrap();
+        assert_says(String::from_utf8_lossy(&start), status);
     }
 }

@@ -9,10 +9,12 @@ use std::{
     time::Duration,
 };
 
-use mcp_testkit_client::{Client, Connector, Error, Io, TransportKind, async_trait};
+use mcp_testkit_client::{Client, Connector, Error, Io, Revision, TransportKind, async_trait};
+use serde_json::json;
+use tokio::io::{AsyncWriteExt, BufReader};
 
 use crate::{
-    scripted_server::{Request, Response, ScriptedServer, head, usual_response},
+    scripted_server::{Request, Response, ScriptedServer, head, read_request, usual_response},
     support::{IN_MEMORY_URL, KIB, assert_says, in_session, seconds, timed},
 };
 
@@ -127,4 +129,48 @@ async fn closing_waits_3_seconds_for_the_end_of_the_session() {
     });
     let client = connect_through(server).await.unwrap();
     assert_eq!(timed(client.close()).await.1, seconds(3));
+}
+
+/// Answers each request with the number of its connection, which stays open.
+#[derive(Default)]
+struct NumberedConnections(AtomicUsize);
+
+#[async_trait]
+impl Connector for NumberedConnections {
+    async fn connect(&self, _host: &str, _port: u16) -> io::Result<Box<dyn Io>> {
+        let number = self.0.fetch_add(1, SeqCst);
+        let (client_end, server_end) = tokio::io::duplex(16 * KIB);
+        tokio::spawn(async move {
+            let mut stream = BufReader::new(server_end);
+            while let Ok(request) = read_request(&mut stream).await {
+                let result = json!({
+                    "resultType": "complete",
+                    "supportedVersions": [Revision::LATEST.as_str()],
+                    "capabilities": {},
+                    "connection": number,
+                });
+                let body =
+                    json!({ "jsonrpc": "2.0", "id": request.message["id"], "result": result })
+                        .to_string();
+                let head = "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length";
+                let response = format!("{head}: {}\r\n\r\n{body}", body.len());
+                stream.write_all(response.as_bytes()).await.unwrap();
+            }
+        });
+        Ok(Box::new(client_end))
+    }
+}
+
+#[tokio::test]
+async fn after_a_burst_calls_keep_to_the_connection_that_was_used_last() {
+    let builder = Client::builder().connector(NumberedConnections::default());
+    let client = builder.connect(IN_MEMORY_URL).await.unwrap();
+    let call = async || {
+        let result = client.request("example/which", ()).await.unwrap();
+        result.get("connection").unwrap().to_string()
+    };
+
+    let (first, second) = tokio::join!(call(), call());
+    assert_ne!(first, second);
+    assert_eq!(call().await, call().await);
 }

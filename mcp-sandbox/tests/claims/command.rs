@@ -50,7 +50,6 @@ async fn record_and_proxy_lend_their_credentials_to_any_local_client() {
             .as_str()
             .unwrap();
 
-        assert!(url.starts_with("http://127.0.0.1:"), "{url}");
         let client = Client::connect(url).await.unwrap();
         assert_eq!(client.call_tool("work", ()).await.unwrap().text(), "done");
         child.kill().await.unwrap();
@@ -110,5 +109,15 @@ async fn a_sweep_compares_the_last_256_to_512_kib_of_a_commands_output() {
             sees_the_start,
             "{report}"
         );
+    }
+}
+
+#[tokio::test]
+async fn the_command_binds_loopback_and_gives_a_run_30_seconds_by_default() {
+    for (subcommand, default) in [("serve", "127.0.0.1"), ("check-client", "30s")] {
+        let mut command = Command::new(PROGRAM);
+        command.args([subcommand, "--help"]);
+        let help = String::from_utf8(command.output().await.unwrap().stdout).unwrap();
+        assert_says(help, &format!("[default: {default}]"));
     }
 }

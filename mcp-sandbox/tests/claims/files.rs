@@ -10,6 +10,7 @@ use crate::support::{MIB, assert_says};
 
 #[test]
 fn a_file_may_have_256_mib() {
+    assert_eq!(mcp_testkit_core::json::Node::MAX_BYTES, 256 * MIB);
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("large.json");
     // The file is sparse, and so takes no room on the disk.

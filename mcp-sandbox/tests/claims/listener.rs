@@ -1,6 +1,6 @@
 //! The limits and default times of a listener.
 
-use mcp_testkit_client::{Client, Revision, model::Implementation};
+use mcp_testkit_client::{Client, Limits, Revision, model::Implementation};
 use mcp_testkit_listener::{
     Call, Failure, Listener, Mock, Reply, matchers::method, responders::from_fn,
 };
@@ -169,4 +169,37 @@ async fn a_failed_verification_lists_20_unexpected_calls_and_counts_the_rest() {
     }
     let error = server.verify().unwrap_err();
     assert_eq!(error.problems()[20..], ["and 5 more like these"]);
+}
+
+#[tokio::test]
+async fn past_the_backlog_of_all_sessions_an_identity_may_have_2_kib() {
+    let responder = from_fn(|call| Ok(Reply::text(call.client_info().is_some().to_string())));
+    let server = Listener::builder()
+        .limits(Limits::default().with_backlog_bytes(11 * KIB))
+        .mount(Mock::tool("work").respond(responder))
+        .endpoint();
+    let mut clients = Vec::new();
+    for (bytes, kept) in [
+        (10 * KIB, "true"),
+        (2 * KIB, "false"),
+        (2 * KIB - 100, "true"),
+    ] {
+        let name = "a".repeat(bytes);
+        let builder = in_session().client_info(Implementation::new(&name, "1"));
+        let client = connect(builder, &server).await;
+        assert_eq!(client.call_tool("work", ()).await.unwrap().text(), kept);
+        clients.push(client);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_or_an_open_stream_keeps_a_session() {
+    let server = Listener::builder().endpoint();
+    let listening = connect_over_http(in_session(), &server).await;
+    listening.ping().await.unwrap();
+    let calling = connect_over_http(in_session().without_listening(), &server).await;
+    sleep(seconds(500)).await;
+    calling.ping().await.unwrap();
+    sleep(seconds(500)).await;
+    assert_eq!(server.session_count(), 2);
 }

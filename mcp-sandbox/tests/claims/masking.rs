@@ -95,3 +95,37 @@ async fn logs_errors_and_journals_show_no_secret_and_no_control_character() {
         assert!(!shown.contains(['\u{1b}', '\u{9b}']), "{shown:?}");
     }
 }
+
+#[tokio::test]
+async fn either_builder_takes_a_masker_of_your_own() {
+    let masker = Masker::new()
+        .with_key("iban")
+        .with_value("open-sesame")
+        .except_key("token");
+    let server = Listener::builder()
+        .masker(masker.clone())
+        .mount(Mock::tool("work").respond(Reply::text("done")))
+        .endpoint();
+    let client = connect(Client::builder().masker(masker), &server).await;
+    let arguments = json!({ "iban": "DE89 3704", "note": "open-sesame", "token": "ETH" });
+    client.call_tool("work", arguments).await.unwrap();
+
+    for shown in [
+        client.journal().to_json_lines(),
+        server.journal().to_json_lines(),
+    ] {
+        for part in [r#""iban":"***""#, r#""note":"***""#, r#""token":"ETH""#] {
+            assert_says(&shown, part);
+        }
+    }
+}
+
+#[test]
+fn only_a_small_number_is_taken_for_a_count() {
+    for name in ["pass", "token"] {
+        for (number, shown) in [(99_999, json!(99_999)), (100_000, json!("***"))] {
+            let masked = Masker::new().mask(&json!({ name: number }).to_string());
+            assert_eq!(masked, json!({ name: shown }).to_string());
+        }
+    }
+}

@@ -1,7 +1,7 @@
 //! The limits on messages, and on what is remembered about them.
 
 use mcp_testkit_client::{Client, Limits, RawJson, Revision, model::Question};
-use mcp_testkit_listener::{Fault, Listener, Mock, Reply};
+use mcp_testkit_listener::{Fault, Listener, Mock, Reply, responders::from_fn};
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -125,4 +125,20 @@ async fn a_client_judges_progress_tokens_until_it_has_used_more_than_1024() {
     client.journal().assert_deviation("progress-token");
     client.call_tool("stray", ()).await.unwrap();
     assert_eq!(client.journal().deviation_count(), 1);
+}
+
+#[tokio::test]
+async fn a_listener_does_not_decode_arguments_past_decoded_bytes() {
+    let responder = from_fn(|call| call.arguments::<Value>().map(|_| Reply::text("done")));
+    let server = Listener::builder()
+        .limits(Limits::default().with_decoded_bytes(16 * KIB))
+        .mount(Mock::tool("work").respond(responder))
+        .endpoint();
+    let client = connect(Client::builder(), &server).await;
+    let objects = |count: usize| json!({ "list": vec![json!({ "a": 0 }); count] });
+
+    client.call_tool("work", objects(1)).await.unwrap();
+    // The text has only 8 KB.
+    let error = client.call_tool("work", objects(1_000)).await.unwrap_err();
+    assert_says(error, "decoded_bytes");
 }

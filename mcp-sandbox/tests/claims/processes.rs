@@ -148,3 +148,9 @@ async fn a_line_is_skipped_until_it_is_64_mib_past_the_limit() {
         }
     }
 }
+
+#[tokio::test]
+async fn at_most_4096_bytes_of_the_last_lines_are_shown() {
+    let process = run_to_its_end(shell(&format!("printf '%05000d' 0 >&2 {SERVE}"))).await;
+    assert_eq!(process.stderr().len(), 4_096);
+}

@@ -122,3 +122,32 @@ async fn drift_lists_20_differences_of_a_repeated_call_and_counts_the_rest() {
     assert_eq!(drift.findings().len(), 21);
     assert_eq!(drift.findings()[20].message(), "and 5 more");
 }
+
+#[tokio::test]
+async fn the_recorded_progress_of_a_call_may_have_1_mib() {
+    let reply = (1..=11).fold(Reply::text("done"), |reply, step| {
+        reply.after_progress(Progress::new(step.into(), None).with_message("a".repeat(100_000)))
+    });
+    let setup = Setup::new(Mock::tool("work").respond(reply));
+    let recording = setup.record().await;
+    assert_eq!(count_progress(&recording).await, 11);
+    recording.finish().unwrap();
+
+    let replay = Recording::replay(&setup.file).unwrap();
+    assert_eq!(count_progress(&replay).await, 10);
+}
+
+#[tokio::test]
+async fn a_drift_report_shows_no_secret() {
+    let mock = Mock::tool("work").respond(Reply::text("done"));
+    let setup = Setup::new(mock.then(Reply::text("password=hunter2")));
+    let recording = setup.record().await;
+    let client = Client::connect(recording.url()).await.unwrap();
+    client.call_tool("work", ()).await.unwrap();
+    recording.finish().unwrap();
+
+    let check = DriftCheck::new(&setup.file).repeat_calls();
+    let drift = check.run(setup.real.url()).await.unwrap();
+    assert_says(&drift, "password=***");
+    assert!(!format!("{drift} {drift:?}").contains("hunter2"));
+}

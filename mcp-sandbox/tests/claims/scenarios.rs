@@ -124,3 +124,22 @@ async fn the_teardown_after_an_interruption_may_take_5_seconds() {
     assert!(report.incomplete);
     assert_eq!(waited, seconds(1 + 5));
 }
+
+#[test]
+fn a_file_of_rows_may_nest_128_levels() {
+    let folder = tempfile::tempdir().unwrap();
+    let rows = folder.path().join("rows.json");
+    let test = json!({ "name": "one", "rows": rows, "steps": { "tool": "work" } });
+    let scenario = json!({ "tests": test }).to_string();
+    for (levels, is_too_deep) in [(128, false), (129, true)] {
+        fs::write(&rows, "[".repeat(levels) + &"]".repeat(levels)).unwrap();
+        let error = Scenario::parse("scenario.json", &scenario)
+            .unwrap_err()
+            .to_string();
+        assert_eq!(
+            error.contains("limit of 128 levels"),
+            is_too_deep,
+            "{error}"
+        );
+    }
+}

@@ -76,7 +76,7 @@ impl Connector for ScriptedServer {
     }
 }
 
-async fn read_request(stream: &mut BufReader<DuplexStream>) -> io::Result<Request> {
+pub(crate) async fn read_request(stream: &mut BufReader<DuplexStream>) -> io::Result<Request> {
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
         if stream.read_line(&mut head).await? == 0 {

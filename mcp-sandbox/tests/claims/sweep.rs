@@ -33,3 +33,9 @@ async fn runs_beyond_the_number_of_jobs_wait() {
     report.assert_clean();
     assert!(report.cases().len() > 1, "{report}");
 }
+
+#[tokio::test]
+async fn a_sweeps_report_escapes_what_the_client_says() {
+    let report = sweep().run(async |_| Err::<(), _>("\u{1b}\u{9b}2J")).await;
+    assert_says(report, r"\u001b\u009b2J");
+}

@@ -66,7 +66,11 @@ impl Session {
         tokio::select! {
             biased;
             () = stop => {}
-            outcome = self.follow_orders() => outcome?,
+            outcome = self.follow_orders() => if outcome.is_err() {
+                // The users' servers must have ended before the program does.
+                self.drop_users().await;
+                return outcome;
+            }
         }
         self.quit().await;
         Ok(())

@@ -197,7 +197,10 @@ fn is_crash(code: i32, log: &str) -> bool {
         2 => log.contains("\ngoroutine "),
         // A shell or a launcher reports SIGILL, SIGABRT, SIGBUS, SIGFPE and SIGSEGV so.
         132 | 134..=136 | 139 => true,
-        // Windows ends a process with the code of its exception.
-        _ => code.cast_unsigned() >> 28 == 0xC,
+        // Windows ends a process with the code of its exception: an abort, a breakpoint or an error.
+        _ => matches!(
+            code.cast_unsigned(),
+            0x4000_0015 | 0x8000_0003 | 0xC000_0000..=0xCFFF_FFFF
+        ),
     }
 }

@@ -53,10 +53,12 @@ fn ignores_hang_up() -> bool {
     ignored.is_some_and(|mask| u64::from_str_radix(mask.trim(), 16).is_ok_and(|mask| mask & 1 == 1))
 }
 
-/// Only Linux tells that without `unsafe`. But `nohup` never leaves the output on a terminal.
+/// Only Linux tells that without `unsafe`. But `nohup` leaves neither output on a terminal.
 #[cfg(all(unix, not(target_os = "linux")))]
 fn ignores_hang_up() -> bool {
-    !std::io::IsTerminal::is_terminal(&std::io::stdout())
+    use std::io::{IsTerminal, stderr, stdout};
+
+    !stdout().is_terminal() && !stderr().is_terminal()
 }
 
 /// Runs `work`, and drops it on a signal.
