@@ -116,9 +116,8 @@ impl FromStr for Revision {
     type Err = UnknownName;
 
     fn from_str(text: &str) -> Result<Self, UnknownName> {
-        let found = Self::ALL
-            .iter()
-            .find(|revision| revision.as_str() == text.trim());
+        let name = text.trim();
+        let found = Self::ALL.iter().find(|revision| revision.as_str() == name);
         found
             .copied()
             .ok_or_else(|| UnknownName::new("revision", text, Self::ALL))

@@ -10,23 +10,10 @@ const SHORT_STRING_WORDS: usize = 6;
 
 /// The index after the string whose opening quote is at `start`.
 pub(crate) fn string_end(json: &[u8], start: usize) -> usize {
-    let mut at = start + 1;
-    // Most strings are short. Testing eight bytes at a time finds their end sooner than a call to
-    // `memchr2`, as the `json-rpc-parse` benchmark shows.
-    let (words, _) = json.get(at..).unwrap_or_default().as_chunks::<8>();
-    for word in words.iter().take(SHORT_STRING_WORDS) {
-        let word = u64::from_le_bytes(*word);
-        let found = first_equal(word, b'"') | first_equal(word, b'\\');
-        if found == 0 {
-            at += 8;
-            continue;
-        }
-        at += found.trailing_zeros() as usize / 8;
-        if json[at] == b'"' {
-            return at + 1;
-        }
-        break;
+    if let Some(end) = short_plain_string_end(json, start) {
+        return end;
     }
+    let mut at = start + 1;
     while let Some(found) = json.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
         at += found;
         if json[at] == b'"' {
@@ -36,6 +23,43 @@ pub(crate) fn string_end(json: &[u8], start: usize) -> usize {
         at += 2;
     }
     json.len()
+}
+
+/// Like [`string_end`], if the string is short and has no escape, as most do. Testing eight bytes at
+/// a time finds their end sooner than a call to `memchr2`, as the `json-rpc-parse` benchmark shows.
+#[inline]
+fn short_plain_string_end(json: &[u8], start: usize) -> Option<usize> {
+    let mut at = start + 1;
+    let (words, _) = json.get(at..)?.as_chunks::<8>();
+    for word in words.iter().take(SHORT_STRING_WORDS) {
+        let word = u64::from_le_bytes(*word);
+        let found = first_equal(word, b'"') | first_equal(word, b'\\');
+        if found != 0 {
+            at += found.trailing_zeros() as usize / 8;
+            return (json[at] == b'"').then_some(at + 1);
+        }
+        at += 8;
+    }
+    None
+}
+
+/// The key whose opening quote is at `start`, and the index of its value. A key with half a surrogate
+/// pair is given as it is written.
+#[inline]
+pub(crate) fn key(json: &str, start: usize) -> (Cow<'_, str>, usize) {
+    let bytes = json.as_bytes();
+    let written = |end: usize| Cow::Borrowed(json.get(start + 1..end - 1).unwrap_or_default());
+    // A plain key need not be searched for escapes again, which callgrind shows in the `server`
+    // benchmark.
+    if let Some(end) = short_plain_string_end(bytes, start) {
+        return (written(end), skip_separators(bytes, end));
+    }
+    let end = string_end(bytes, start);
+    let decoded = json.get(start..end).and_then(unquote);
+    (
+        decoded.unwrap_or_else(|| written(end)),
+        skip_separators(bytes, end),
+    )
 }
 
 /// A word whose lowest set bit is in the first byte of `word` that equals `byte`; 0 if none does.

@@ -34,9 +34,6 @@ use crate::{
     transport::{Incoming, ServerProcess, Transport},
 };
 
-/// How many headers a request usually adds to those of its session.
-const HEADERS_ADDED_BY_A_REQUEST: usize = 3;
-
 /// What all attempts to reach one server have in common.
 pub(super) struct Setup {
     pub(super) options: Options,
@@ -183,13 +180,7 @@ impl Connection {
 
     /// The headers of a POST in `session`, with the current credentials.
     pub(super) async fn post_headers(&self, session: &Session) -> Result<HeaderMap, Error> {
-        let mut headers = match session.headers().len() {
-            0 => HeaderMap::new(),
-            count => HeaderMap::with_capacity(count + HEADERS_ADDED_BY_A_REQUEST),
-        };
-        for (name, value) in session.headers() {
-            headers.append(name, value.clone());
-        }
+        let mut headers = session.headers().clone();
         if let Some(authorizer) = &self.authorizer
             && let Some(mut authorization) = authorizer.current().await?
         {

@@ -1,6 +1,6 @@
 //! Writes a request: its JSON, and the headers that repeat parts of it.
 
-use http::HeaderMap;
+use http::{HeaderMap, HeaderValue};
 use mcp_testkit_core::{
     Message, RawJson,
     json::ObjectWriter,
@@ -112,8 +112,13 @@ pub(super) fn mirror_in_headers(
     tools: Option<&ToolCache>,
     headers: &mut HeaderMap,
 ) {
-    headers.insert(headers::METHOD, headers::encode_value(method));
-    if let Some(known) = Method::find(method)
+    let known = Method::find(method);
+    let value = match known {
+        Some(known) => HeaderValue::from_static(known.name),
+        None => headers::encode_value(method),
+    };
+    headers.insert(headers::METHOD, value);
+    if let Some(known) = known
         && known.has_name_header
         && let Some(params) = params
         && let Some(name) = known.name_key.and_then(|key| params.get(key))

@@ -32,6 +32,9 @@ const STREAM_HEAD_START: Duration = Duration::from_millis(250);
 /// change, so that subscribing and unsubscribing cannot overtake each other.
 pub(super) type SubscriberCount = Arc<tokio::sync::Mutex<usize>>;
 
+/// How many headers a request usually adds to those of its session.
+const HEADERS_ADDED_BY_A_REQUEST: usize = 4;
+
 /// A revision, what each request carries in it, and what the server has said of itself.
 ///
 /// The stateless era has no session on the wire, but its requests need the same facts.
@@ -140,6 +143,9 @@ impl Session {
             self.headers
                 .entry(headers::PROTOCOL_VERSION)
                 .or_insert(HeaderValue::from_static(self.revision.as_str()));
+            // Each request clones the map, and then need not grow its table. Callgrind shows that in
+            // the `clients` benchmark.
+            _ = self.headers.try_reserve(HEADERS_ADDED_BY_A_REQUEST);
         }
     }
 

@@ -110,13 +110,15 @@ impl RawJson {
     /// Like [`members`](Self::members), with each value as a slice, which costs no reference count.
     pub(crate) fn member_texts(&self) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
         let text = if self.is_object() { self.as_str() } else { "" };
-        let mut children = scan::children(text.as_bytes());
+        let mut at = 1;
         std::iter::from_fn(move || {
-            let key = &text[children.next()?];
-            let value = &text[children.next()?];
-            // A key with half a surrogate pair is given as it is written.
-            let undecodable = || Cow::Borrowed(&key[1..key.len() - 1]);
-            Some((scan::unquote(key).unwrap_or_else(undecodable), value))
+            let start = scan::skip_separators(text.as_bytes(), at);
+            if text.as_bytes().get(start) != Some(&b'"') {
+                return None;
+            }
+            let (key, value_start) = scan::key(text, start);
+            at = scan::value_end(text.as_bytes(), value_start);
+            Some((key, &text[value_start..at]))
         })
     }
 

@@ -261,9 +261,9 @@ impl<'a> Walk<'a> {
         if !self.has_next() {
             return None;
         }
-        let key = self.skip_value();
-        self.at = scan::skip_separators(self.json.as_bytes(), self.at);
-        Some(scan::unquote(key).unwrap_or(Cow::Borrowed(key)))
+        let (key, value_start) = scan::key(self.json, self.at);
+        self.at = value_start;
+        Some(key)
     }
 }
 
