@@ -57,7 +57,7 @@ enum Cli {
     /// Serves fixtures and mocks, for testing a client
     Serve(serve::Serve),
     /// Load-tests a tool, or a scenario
-    Load(load::LoadTest),
+    Load(Box<load::LoadTest>),
     /// Stands in front of a server, and writes what passes into a mocks file
     Record(record::Record),
     /// Stands in front of a server with mocks and faults, and passes all other calls on
