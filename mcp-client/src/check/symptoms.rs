@@ -35,7 +35,8 @@ pub(super) fn built_in() -> Vec<Arc<dyn CallCheck>> {
 
 /// A crash, a hang or a lost task.
 pub(super) fn no_answer(trial: &Trial) -> Vec<Finding> {
-    let stderr = trial.process().map(|it| it.stderr()).unwrap_or_default();
+    // Masking all that a server has logged takes far longer than a call, so only a finding reads it.
+    let stderr = || trial.process().map(|it| it.stderr()).unwrap_or_default();
     let afterwards = if trial.failed_afterwards {
         " after it had answered"
     } else {
@@ -66,6 +67,7 @@ pub(super) fn no_answer(trial: &Trial) -> Vec<Finding> {
         // A server may delete a task that it has cancelled, so this need not be a fault.
         Some(error @ Error::TaskLost(_)) => Finding::warning(rules::LOST_TASK, error),
         Some(error @ Error::Transport(_)) => {
+            let stderr = stderr();
             let line = causes::failure_line(&stderr).unwrap_or_default();
             let cause = causes::of_message(line, trial.request());
             crash(trial, error, afterwards).with_cause(cause)
@@ -73,7 +75,7 @@ pub(super) fn no_answer(trial: &Trial) -> Vec<Finding> {
         _ => return Vec::new(),
     };
     let expectation = (!trial.failed_afterwards).then(|| orderly_answer(true));
-    vec![finding.with_details(stderr).with_expectation(expectation)]
+    vec![finding.with_details(stderr()).with_expectation(expectation)]
 }
 
 /// What a scenario expects of a mended call: no internal error and no stack trace. Unless
