@@ -117,7 +117,6 @@ pub(crate) enum Framing {
     Cut(usize),
     Drip(Duration),
     /// Drips only where a reader is likely to trip, so that a large message takes no longer.
-    #[cfg_attr(not(feature = "sweep"), expect(dead_code))]
     DripInParts,
 }
 
