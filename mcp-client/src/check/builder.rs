@@ -126,10 +126,7 @@ impl Check {
         let (name, value) = (name.to_owned(), value.into());
         let check = self.with(|options| options.values.push((name.clone(), value.clone())));
         check.values(move |argument: &Argument<'_>| {
-            let of_its_tool = argument
-                .tool()
-                .map(|tool| format!("{}.{}", tool.name(), argument.name()));
-            if argument.name() != name && of_its_tool.as_ref() != Some(&name) {
+            if !argument.is_named(&name) {
                 return Vec::new();
             }
             vec![value.clone()]

@@ -8,7 +8,7 @@ use std::{
 
 use mcp_testkit_core::findings::{
     Allowance, Finding, Subject,
-    junit::{self, Case, Suite},
+    junit::{self, Case, Outcome, Suite},
 };
 use mcp_testkit_core::text;
 use serde::Serialize;
@@ -104,8 +104,9 @@ impl Report {
         self.seed
     }
 
-    /// Whether the run was ended from outside, lost its server, or ran out of its budget while an
-    /// answer was overdue. It then has no verdict, unless it has found an error.
+    /// Whether the run was ended from outside, lost its server, or ran out of its budget before
+    /// it had called a tool or while an answer was overdue. It then has no verdict, unless it has
+    /// found an error.
     pub fn was_interrupted(&self) -> bool {
         self.interrupted
     }
@@ -126,6 +127,7 @@ impl Report {
     }
 
     /// JUnit XML with a test for the server, for each tool, and for whatever else has a finding.
+    /// What the run did not reach is one skipped test.
     pub fn to_junit(&self) -> String {
         let interruption = Finding::error("interrupted", "the run did not come to its end");
         let interruption = self.interrupted.then_some(&interruption);
@@ -148,6 +150,10 @@ impl Report {
         for (subject, skipped) in subjects.iter().filter(|(it, _)| seen.insert(it)) {
             let findings = by_subject.remove(subject).unwrap_or_default();
             cases.push(Case::of_findings(&subject.to_string(), &findings, *skipped));
+        }
+        if !self.unreached.is_empty() {
+            let notes = self.unreached.join("\n");
+            cases.push(Case::new("not reached", Outcome::Skipped(notes)));
         }
         let name = "mcp-testkit check";
         let suite = Suite {

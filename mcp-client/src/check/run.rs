@@ -1,8 +1,13 @@
 //! One run, from the first connection to the report.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use mcp_testkit_core::{findings::Subject, model::Tool, text};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{
@@ -25,6 +30,7 @@ use super::{
     settings::Settings,
     symptoms,
     tool_run::ToolRun,
+    value_source::Argument,
 };
 use crate::error::Error;
 
@@ -38,8 +44,11 @@ struct Run {
     /// The server checks that have not come to their end, the next one last.
     checks_left: Vec<Arc<dyn ServerCheck>>,
     has_listed: bool,
-    /// Whether the budget has ended while a call was overdue, which may have been a hang.
-    may_have_hung: bool,
+    /// Whether the budget has ended before the first call of a tool, or while a call was overdue,
+    /// which may have been a hang.
+    is_cut_short: bool,
+    /// The names of given values that no argument has had so far.
+    unused_values: Arc<Mutex<BTreeSet<String>>>,
 }
 
 pub(super) async fn run(
@@ -57,7 +66,7 @@ pub(super) async fn run(
     };
     let is_lost = run.server.link.is_lost();
     run.server.disconnect().await;
-    let mut is_interrupted = outcome.is_none() || !run.has_listed || run.may_have_hung;
+    let mut is_interrupted = outcome.is_none() || !run.has_listed || run.is_cut_short;
     match outcome {
         Some(Err(error)) if is_lost => {
             is_interrupted = true;
@@ -93,6 +102,13 @@ impl Run {
         let memory = Arc::new(Memory::default());
         let mut sources = options.sources.clone();
         sources.push(memory.clone());
+        let names = options.values.iter().map(|(name, _)| name.clone());
+        let unused_values = Arc::new(Mutex::new(BTreeSet::from_iter(names)));
+        let unused = unused_values.clone();
+        sources.push(Arc::new(move |argument: &Argument<'_>| {
+            unused.lock().retain(|name| !argument.is_named(name));
+            Vec::new()
+        }));
         let setup = Setup {
             call_checks: [symptoms::built_in(), options.call_checks.clone()].concat(),
             sources,
@@ -123,7 +139,8 @@ impl Run {
             skipped: Vec::new(),
             checks_left: checks,
             has_listed: false,
-            may_have_hung: false,
+            is_cut_short: false,
+            unused_values,
         }
     }
 
@@ -146,7 +163,7 @@ impl Run {
                 });
                 let waiting = overdue
                     .map(|(request, _)| format!(", with no answer yet from {}", request.subject()));
-                self.may_have_hung = waiting.is_some();
+                self.is_cut_short = waiting.is_some() || !self.has_got_to_the_calls();
                 self.server.note_unreached(format_args!(
                     "the budget of {budget:?} has run out{}",
                     waiting.unwrap_or_default()
@@ -154,6 +171,16 @@ impl Run {
                 Ok(())
             }
         }
+    }
+
+    /// Whether the definitions are checked and, if any tool is to be called, one has been.
+    fn has_got_to_the_calls(&self) -> bool {
+        let was_called = |run: &ToolRun| {
+            let tool = Subject::Tool(run.tool.definition.name().to_owned());
+            self.server.link.tally(&tool).calls > 0
+        };
+        self.checks_left.iter().all(|check| check.follows_calls())
+            && (self.tool_runs.is_empty() || self.tool_runs.iter().any(was_called))
     }
 
     async fn work(&mut self, end_of_calls: Instant) -> Result<(), Error> {
@@ -279,6 +306,11 @@ impl Run {
             self.server.note_unreached(format_args!(
                 "no time or no server was left to check {}",
                 names.join(", ")
+            ));
+        }
+        for name in self.unused_values.lock().iter() {
+            self.server.note_unreached(format_args!(
+                "the value for {name:?} was not used: no argument that was tried has this name"
             ));
         }
         let mut unreached = notes_about(&tools);

@@ -54,6 +54,14 @@ impl Argument<'_> {
         path::name(self.path)
     }
 
+    /// Whether `name` is its key, or its tool's name and its key with a dot between them.
+    pub(super) fn is_named(&self, name: &str) -> bool {
+        let key = self
+            .tool
+            .and_then(|tool| name.strip_prefix(tool.name())?.strip_prefix('.'));
+        name == self.name() || key == Some(self.name())
+    }
+
     /// Its place within the arguments, as a JSON Pointer.
     pub fn pointer(&self) -> String {
         path::pointer(self.path)

@@ -48,8 +48,13 @@ impl CallRepeater<'_> {
         let order = Order::of_file(file);
         let ordered: HashSet<_> = order.runs.iter().map(|run| &run.label).collect();
         let mut by_label = HashMap::new();
+        let mut inexact = 0;
         for mock in file.each("mocks") {
-            let Some(mut repetition) = self.read(mock) else {
+            let Some(request) = Request::from_mock(mock) else {
+                inexact += 1;
+                continue;
+            };
+            let Some(mut repetition) = self.read(request, mock) else {
                 continue;
             };
             let label = repetition.request.label();
@@ -62,6 +67,10 @@ impl CallRepeater<'_> {
                 self.repeat(&mut repetition, times).await?;
             }
         }
+        if inexact > 0 {
+            let reason = "only a mock of one exact call, as with `exactArguments`, is repeated";
+            self.drift.skip(&format!("{inexact} mock(s)"), reason);
+        }
         for run in &order.runs {
             if let Some(repetition) = by_label.get_mut(&run.label) {
                 self.repeat(repetition, run.times).await?;
@@ -71,10 +80,13 @@ impl CallRepeater<'_> {
     }
 
     /// The call of a mock, if it is one that can be repeated.
-    fn read(&mut self, mock: &Node) -> Option<Repetition> {
-        let request = Request::from_mock(mock)?;
-        let replies = Replies::from_mock(mock)?;
+    fn read(&mut self, request: Request, mock: &Node) -> Option<Repetition> {
         let subject = describe(&request, &self.secrets.masker());
+        let Some(replies) = Replies::from_mock(mock) else {
+            self.drift
+                .skip(&subject, "its reply is not a whole `result` or `error`");
+            return None;
+        };
         if request.is_masked
             || replies
                 .iter()

@@ -42,7 +42,7 @@ impl Drift {
         &self.findings
     }
 
-    /// The recorded calls that could not be repeated, each with the reason.
+    /// The calls of the file that could not be repeated, each with the reason.
     pub fn skipped(&self) -> &[String] {
         &self.skipped
     }

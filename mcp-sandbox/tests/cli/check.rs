@@ -62,9 +62,10 @@ async fn a_finding_is_in_the_json_and_the_junit_and_its_command_reproduces_it() 
     let xml =
         quick_junit::Report::deserialize_from_str(&fs::read_to_string(junit).unwrap()).unwrap();
     let cases = &xml.test_suites[0].test_cases;
-    assert_eq!((xml.tests, xml.failures), (3, 1));
+    assert_eq!((xml.tests, xml.failures), (4, 1));
     assert_eq!(cases[1].name.as_str(), finding["subject"]);
     assert!(matches!(cases[2].status, TestCaseStatus::Skipped { .. }));
+    assert_eq!(cases[3].name.as_str(), "not reached");
 
     #[cfg(unix)]
     {

@@ -148,4 +148,15 @@ async fn the_same_file_runs_under_load() {
         (&json!(10), (2, 1))
     );
     run(&flags).await.assert_fails(2, "has no server");
+
+    let rate_only = ["--var=more=5", "--threshold=rate>0"];
+    let unjudged = run(&[&flags[..5], &rate_only, &SERVER].concat()).await;
+    assert_eq!(unjudged.status, 0);
+    assert!(
+        unjudged
+            .stderr
+            .contains("no threshold judges the 10 error(s)"),
+        "{}",
+        unjudged.stderr
+    );
 }

@@ -197,3 +197,27 @@ async fn ignoring_reaches_into_the_json_of_a_text() {
         assert_eq!(drift.is_breaking(), is_breaking, "{drift}");
     }
 }
+
+#[tokio::test]
+async fn mocks_that_cannot_be_repeated_are_listed_as_skipped() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("mocks.json");
+    let mocks = json!([
+        { "tool": "stock", "when": { "exactArguments": { "id": 1 } }, "reply": "999" },
+        { "tool": "stock", "when": { "arguments": { "id": 2 } }, "reply": "5" },
+        { "tool": "stock", "reply": "0" },
+    ]);
+    std::fs::write(&file, json!({ "version": 1, "mocks": mocks }).to_string()).unwrap();
+    let server = serve(Mock::tool("stock").respond(Reply::text("3")));
+
+    let drift = DriftCheck::new(&file)
+        .repeat_calls()
+        .run(server.url())
+        .await
+        .unwrap();
+    let expected = [
+        r#"tool "stock" with {"id":1}: its reply is not a whole `result` or `error`"#,
+        "2 mock(s): only a mock of one exact call, as with `exactArguments`, is repeated",
+    ];
+    assert_eq!(drift.skipped(), expected);
+}

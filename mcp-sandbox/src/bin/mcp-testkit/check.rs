@@ -48,7 +48,7 @@ pub(crate) struct CheckServer {
     /// The seed of the random inputs
     #[arg(long, default_value_t = 0, value_name = "N")]
     seed: u64,
-    /// How long the run may take
+    /// How long the run may take once it has connected
     #[arg(long, default_value = "60s", value_parser = parse_duration)]
     budget: Duration,
     /// Fail on definitions that break claude, claude-code, codex, cursor, gemini, openai or vscode

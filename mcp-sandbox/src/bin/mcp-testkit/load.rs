@@ -249,6 +249,16 @@ fn progress_line(report: &Report) -> String {
 /// Turns a report that did not pass into the failure that explains it best.
 fn judge(report: &Report) -> Result<(), Failure> {
     if report.passed() {
+        let judges_errors = report
+            .thresholds
+            .iter()
+            .any(|it| it.threshold.as_str().contains("errors"));
+        if report.errors > 0 && !judges_errors {
+            print_note(format_args!(
+                "note: no threshold judges the {} error(s); add one such as --threshold 'errors<1%'",
+                report.errors
+            ));
+        }
         return Ok(());
     }
     let incomplete: u64 = report.steps.iter().map(|row| row.transport_errors).sum();
