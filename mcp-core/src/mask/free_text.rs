@@ -192,7 +192,7 @@ fn value_start(text: &str, span: Range<usize>) -> Option<usize> {
     } else if text[span].starts_with("--") {
         // This is a flag on a command line. In a help text, a placeholder or prose follows it.
         let value = rest.strip_prefix(' ')?;
-        let word = prefix(value, 100).split_whitespace().next()?;
+        let word = prefix(value, 100).split(char::is_whitespace).next()?;
         let is_placeholder = word
             .bytes()
             .all(|byte| byte.is_ascii_uppercase() || byte == b'_');

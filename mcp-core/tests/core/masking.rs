@@ -99,11 +99,23 @@ fn excerpts_are_short_and_cannot_steer_a_terminal() {
     assert!(!format!("{:?}", RawJson::from(json!({ "password": "hunter2" }))).contains("hunter2"));
 }
 
+#[test]
+fn any_white_space_may_follow_a_secret_flag() {
+    for text in [
+        "--bearer \u{85}-",
+        "--cookie \nt.r\u{fffd}",
+        "--token \té",
+        "--token \u{3000}ab",
+    ] {
+        assert_eq!(Masker::new().mask(text), text);
+    }
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn masking_any_text_leaves_json_valid(text in "(token|Bearer|://|-----BEGIN PRIVATE KEY|[=:\"'\\\\ @{}é1])*") {
+    fn masking_any_text_leaves_json_valid(text in "(token|--token |cookie|Bearer|://|-----BEGIN PRIVATE KEY|[=:;\"'\\\\ \n\u{85}@{}<>é1])*") {
         let shown = masked(json!({ "text": text }));
         prop_assert!(shown["text"].is_string());
     }
