@@ -33,7 +33,7 @@ impl<'a> Signature<'a> {
         }
     }
 
-    /// The members that any branch of `schema` has, the required ones first.
+    /// The members that any branch of `schema` has: the required ones, then the others by name.
     pub(crate) fn members(&self, schema: &'a Value) -> Vec<Member<'a>> {
         let mut binding = vec![schema];
         binding.extend(self.document.resolve(schema, "$ref"));
@@ -59,10 +59,8 @@ impl<'a> Signature<'a> {
             }
         }
         members.sort_by_cached_key(|it| {
-            required
-                .iter()
-                .position(|name| *name == it.name)
-                .unwrap_or(usize::MAX)
+            let place = required.iter().position(|name| *name == it.name);
+            (place.unwrap_or(usize::MAX), it.name)
         });
         members
     }
