@@ -1,4 +1,3 @@
-use mcp_testkit_client::{Client, Command};
 use mcp_testkit_listener::{Fault, Listener, Mock, Reply};
 use serde_json::json;
 
@@ -108,6 +107,8 @@ async fn the_exit_status_says_what_went_wrong() {
 #[cfg(unix)]
 #[tokio::test]
 async fn a_command_gets_its_arguments_environment_and_folder() {
+    use mcp_testkit_client::{Client, Command};
+
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("fixture"), "tools").unwrap();
     let command = Command::new("sh").args([

@@ -1,13 +1,13 @@
 //! `check-client`, on our own command and on shell scripts around it.
 #![cfg(unix)]
 
-use std::{fs, path::PathBuf, process::Stdio};
+use std::{fs, path::PathBuf};
 
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::cli::support::{BIN, Finished, interrupt};
+use crate::cli::support::{BIN, Finished};
 
 /// A client that ends by itself in every case.
 const CALL: &str = r#""$BIN" call tools/call pay --timeout 5s --url "$MCP_URL""#;
@@ -201,6 +201,10 @@ fn assert_all_gone(ids: &str) {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn no_process_outlives_a_sweep_or_its_interruption() {
+    use std::process::Stdio;
+
+    use crate::cli::support::interrupt;
+
     let litter = "sleep 600 & echo $! >> ids; setsid sleep 600 & echo $! >> ids";
     let setup = Setup::new();
     let finished = setup

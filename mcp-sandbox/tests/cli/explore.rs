@@ -3,7 +3,7 @@
 use std::fs;
 
 use mcp_testkit_client::{Client, Command, Revision};
-use mcp_testkit_listener::{Listener, Mock, MocksFile, Reply};
+use mcp_testkit_listener::{Listener, MocksFile};
 use serde_json::json;
 
 use super::support::{BIN, Finished, run};
@@ -175,6 +175,8 @@ async fn call_names_the_nearest_for_what_is_misspelt() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn call_indents_on_a_terminal_and_keeps_every_digit() {
+    use mcp_testkit_listener::{Mock, Reply};
+
     let server = library();
     let result: mcp_testkit_client::RawJson = r#"{"z":[12345678901234567890123,{}],"a":"\u009b"}"#
         .parse()

@@ -54,6 +54,7 @@ pub(crate) async fn run(arguments: &[&str]) -> Finished {
 pub(crate) struct ServerProcess {
     pub(crate) child: Child,
     pub(crate) entry: Value,
+    #[cfg_attr(not(unix), expect(dead_code, reason = "its tests need signals"))]
     pub(crate) control: Value,
 }
 
