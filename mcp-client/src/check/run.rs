@@ -195,6 +195,7 @@ impl Run {
             deadline: end_of_calls,
         };
         calls.run().await?;
+        self.is_cut_short = Instant::now() >= end_of_calls && !self.has_got_to_the_calls();
         // The checks that follow must not meet these faults again, and take them for their own.
         let Server {
             good_calls, ledger, ..

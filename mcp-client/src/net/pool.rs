@@ -1,8 +1,8 @@
 //! Keeping connections open, and sending each request on one that is free.
 //!
 //! The general pool of `hyper-util` does the same. It starts a task for each response that is a
-//! stream and races a new connection against every wait, which takes 6% of the client's time in a
-//! profile of the `clients` benchmark.
+//! stream and races a new connection against every wait. With it, pooling takes 6% of the client's
+//! time in a profile of the `clients` benchmark.
 
 use std::time::{Duration, Instant};
 

@@ -230,23 +230,6 @@ async fn the_budget_ends_a_run_and_the_report_says_what_is_left() {
 }
 
 #[tokio::test]
-async fn a_budget_that_ends_before_the_first_call_leaves_no_verdict_and_junit_says_why() {
-    let gate = mcp_testkit_listener::Gate::new();
-    let never = Reply::text("late").after_gate(&gate);
-    let server = Listener::builder()
-        .verify_on_drop(false)
-        .mount(Mock::resource("file:///slow").respond(never))
-        .start()
-        .unwrap();
-    let check = Check::new().budget(Duration::from_millis(1));
-    let report = check.run(server.url()).await.unwrap();
-    assert!(report.was_interrupted(), "{report}");
-    let junit = report.to_junit();
-    assert!(junit.contains(r#"name="not reached""#), "{junit}");
-    assert!(junit.contains("the budget of 1ms has run out"), "{junit}");
-}
-
-#[tokio::test]
 async fn a_value_that_no_argument_takes_is_named_in_the_report() {
     let schema = taking(json!({ "city": { "type": "string" } }));
     let forecast = model::Tool::new("forecast").with_input_schema(schema);

@@ -84,7 +84,7 @@ impl CallRepeater<'_> {
         let subject = describe(&request, &self.secrets.masker());
         let Some(replies) = Replies::from_mock(mock) else {
             self.drift
-                .skip(&subject, "its reply is not a whole `result` or `error`");
+                .skip(&subject, "its reply is not a recorded `result` or `error`");
             return None;
         };
         if request.is_masked

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use mcp_testkit_client::{
-    RpcError,
-    check::{Check, Report},
+    Error, RpcError,
+    check::{Check, Report, Server, ServerCheck},
     model::{Resource, Tool},
 };
 use mcp_testkit_listener::{
@@ -145,4 +145,40 @@ async fn three_causes_of_one_rule_are_reported_for_a_tool() {
     let findings = report.findings().iter();
     let causes = findings.filter(|finding| finding.rule() == "internal-error");
     assert_eq!(causes.count(), 3, "{report}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_budget_that_is_spent_before_the_first_call_leaves_no_verdict() {
+    struct Takes(Duration);
+
+    #[mcp_testkit_client::async_trait]
+    impl ServerCheck for Takes {
+        fn name(&self) -> &str {
+            "something slow"
+        }
+
+        async fn check(&self, _: &mut Server) -> Result<(), Error> {
+            tokio::time::sleep(self.0).await;
+            Ok(())
+        }
+    }
+
+    // The calls must begin within three quarters of the budget.
+    for (spent, has_verdict) in [(1, true), (800, false), (2000, false)] {
+        let server = endpoint_taking(json!({ "type": "string" }), Reply::text("done"));
+        let check = Check::new()
+            .budget(seconds(1000))
+            .server_check(Takes(seconds(spent)));
+        let report = run(check, &server).await;
+        assert_eq!(
+            report.tools()[0].calls > 0,
+            has_verdict,
+            "{spent} s:\n{report}"
+        );
+        assert_eq!(
+            !report.was_interrupted(),
+            has_verdict,
+            "{spent} s:\n{report}"
+        );
+    }
 }

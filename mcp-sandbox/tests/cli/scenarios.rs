@@ -153,9 +153,7 @@ async fn the_same_file_runs_under_load() {
     let unjudged = run(&[&flags[..5], &rate_only, &SERVER].concat()).await;
     assert_eq!(unjudged.status, 0);
     assert!(
-        unjudged
-            .stderr
-            .contains("no threshold judges the 10 error(s)"),
+        unjudged.stderr.contains("the run passed with 10 error(s)"),
         "{}",
         unjudged.stderr
     );

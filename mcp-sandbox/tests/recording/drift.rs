@@ -216,7 +216,7 @@ async fn mocks_that_cannot_be_repeated_are_listed_as_skipped() {
         .await
         .unwrap();
     let expected = [
-        r#"tool "stock" with {"id":1}: its reply is not a whole `result` or `error`"#,
+        r#"tool "stock" with {"id":1}: its reply is not a recorded `result` or `error`"#,
         "2 mock(s): only a mock of one exact call, as with `exactArguments`, is repeated",
     ];
     assert_eq!(drift.skipped(), expected);

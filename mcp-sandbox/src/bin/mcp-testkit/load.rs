@@ -249,13 +249,10 @@ fn progress_line(report: &Report) -> String {
 /// Turns a report that did not pass into the failure that explains it best.
 fn judge(report: &Report) -> Result<(), Failure> {
     if report.passed() {
-        let judges_errors = report
-            .thresholds
-            .iter()
-            .any(|it| it.threshold.as_str().contains("errors"));
-        if report.errors > 0 && !judges_errors {
+        // A threshold on latency alone lets any number of errors pass, which is easy to overlook.
+        if report.errors > 0 {
             print_note(format_args!(
-                "note: no threshold judges the {} error(s); add one such as --threshold 'errors<1%'",
+                "note: the run passed with {} error(s); only a threshold on errors can fail it for them",
                 report.errors
             ));
         }
